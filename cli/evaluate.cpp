@@ -115,7 +115,9 @@ class Evaluate final : public Command {
       }
     }
     job_.check_is_no_input(report_file_);
-    Evaluation evaluation(model.classes(), {job_.loss_table(model), positive_});
+    Evaluation evaluation(
+        model.classes(),
+        {.loss = job_.loss_table(model), .positive = positive_, .execution = job_.execution});
     std::optional<Report> report;
     if (!report_file_.empty()) report.emplace(report_file_, model, job_.execution);
     job_.run(

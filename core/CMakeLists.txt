@@ -26,6 +26,7 @@ target_sources(batchbayes PRIVATE
   probability_estimator.cpp
   projection.cpp
   rank.cpp
+  ranking.cpp
   roc.cpp
   sampler.cpp
   score_form.cpp

@@ -27,12 +27,17 @@ struct Accumulator::State {
   detail::Slots slots;
   std::unique_ptr<detail::MomentAccumulator> moments;
   std::unique_ptr<detail::Counter> counter;
+  std::unique_ptr<detail::CategoryEncoder> encoder;
   std::vector<detail::ClassMoments> counted;
 
   State(FitOptions fit_options, Schema columns, Execution execution)
       : options(std::move(fit_options)),
         schema(std::move(columns)),
         context(std::move(execution)) {}
+
+  [[nodiscard]] std::unique_ptr<State> fresh() const {
+    return std::make_unique<State>(options, schema, context.execution());
+  }
 
   [[nodiscard]] ScatterShape shape() const { return detail::scatter_shape_for(options.model); }
   [[nodiscard]] Index features() const { return std::ssize(schema.features); }
@@ -56,6 +61,7 @@ struct Accumulator::State {
                   ? chosen->make_accumulator(shape(), features(), execution.batch_rows)
                   : nullptr;
     counter = slots.layout().is_used() ? chosen->make_counter(execution.batch_rows) : nullptr;
+    encoder = counter ? chosen->make_encoder() : nullptr;
     backend = chosen;
   }
 
@@ -96,19 +102,18 @@ struct Accumulator::State {
              std::vector<detail::ClassMoments>& into) const {
     const bool encodes = !slots.layout().categorical_columns.empty();
     if (!encodes && !(batch.x.is_sparse() && options.binarize < 0)) {
-      return count_encoded(batch, into_slots.layout(), into);
+      return count_encoded(batch, batch.x, into_slots.layout(), into);
     }
-    if (batch.uses_device_memory())
-      throw UsageError("categories are numbered on the host; pass host memory");
-    detail::for_each_block(batch.x,
-                           [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
-                             TrainingBatch part = batch.part(block, first);
-                             part.x = into_slots.encode(block, part.weights.values, buffer);
-                             count_encoded(part, into_slots.layout(), into);
-                           });
+    detail::for_each_block(
+        batch.x, [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
+          const TrainingBatch part = batch.part(block, first);
+          const MatrixView encoded = into_slots.encode(block, part.weights, buffer, *encoder);
+          count_encoded(part, encoded, into_slots.layout(), into);
+        });
   }
 
-  void count_encoded(const TrainingBatch& batch, const detail::CountLayout& layout,
+  void count_encoded(const TrainingBatch& batch, const MatrixView& encoded,
+                     const detail::CountLayout& layout,
                      std::vector<detail::ClassMoments>& into) const {
     const Index width = layout.slots();
     const double bytes = 4.0 * sizeof(double) * static_cast<double>(width * batch.classes);
@@ -117,7 +122,7 @@ struct Accumulator::State {
           "{} counts for each of {} classes need {}; leave columns of ids out with --ignore", width,
           batch.classes, detail::format_bytes(bytes)));
     }
-    const detail::Counts counts = counter->count(batch, layout);
+    const detail::Counts counts = counter->count(batch.part(encoded, 0), layout);
     if (!detail::all_finite(counts.table) || !detail::all_finite(counts.weights)) {
       if (batch.uses_device_memory()) {
         throw DataError(
@@ -181,6 +186,8 @@ void Accumulator::add(const MatrixView& x, const LabelView& labels, const Weight
     state_->add(x, detail::BatchLabels(labels), weights);
   } catch (...) {
     state_->classes.truncate(known_classes);
+    // What a refused first batch has settled is left to the next.
+    if (known_classes == 0) state_ = state_->fresh();
     throw;
   }
 }
@@ -189,7 +196,7 @@ Statistics Accumulator::statistics() const& { return state_->package(false); }
 
 Statistics Accumulator::statistics() && {
   Statistics gathered = state_->package(true);
-  state_ = std::make_unique<State>(state_->options, state_->schema, state_->context.execution());
+  state_ = state_->fresh();
   return gathered;
 }
 

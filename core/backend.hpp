@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,9 +10,12 @@
 
 #include <batchbayes/execution.hpp>
 
+#include "core/category_tables.hpp"
+#include "core/draws.hpp"
 #include "core/feeds.hpp"
 #include "core/moments.hpp"
 #include "core/score_form.hpp"
+#include "core/tally.hpp"
 
 namespace batchbayes::detail {
 
@@ -70,11 +74,62 @@ struct Counts {
   }
 };
 
+/// Of the entries that sparse rows store in one column.
+struct StoredMoment {
+  Moment moment;
+  Index entries = 0;
+
+  constexpr void merge(const StoredMoment& other) {
+    moment.merge(other.moment);
+    entries += other.entries;
+  }
+};
+
 class Counter {
  public:
   virtual ~Counter() = default;
   /// A sparse batch has no categorical columns, and its zeros feed nothing.
   [[nodiscard]] virtual Counts count(const TrainingBatch& batch, const CountLayout& layout) = 0;
+  /// Classes x features, for a sparse batch that is all in host memory.
+  [[nodiscard]] virtual std::vector<StoredMoment> stored_moments(const TrainingBatch& batch) = 0;
+};
+
+struct EncodedRows {
+  MatrixView x;  ///< In the backend's memory, until the encoder's next call.
+  /// In order, and only from rows of positive weight. They are NaN in `x`.
+  std::vector<UnknownCategory> unknown;
+};
+
+class CategoryEncoder {
+ public:
+  virtual ~CategoryEncoder() = default;
+  /// A copy of dense rows, with numbers in place of their categories.
+  [[nodiscard]] virtual EncodedRows encode(const MatrixView& x, const WeightView& weights,
+                                           const CategoryTables& tables) = 0;
+};
+
+class Drawer {
+ public:
+  virtual ~Drawer() = default;
+  /// Safe to call from several threads. The results are in host memory.
+  virtual void draw(Index first_row, std::span<std::int32_t> labels,
+                    std::span<double> values) const = 0;
+};
+
+/// Rows are ranked by each class's log odds against the rest.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+  /// Adds to the sums, and gives each row's log odds for its own class.
+  virtual void tally(const ScoredRows& rows, std::span<double> own_odds) = 0;
+  [[nodiscard]] virtual std::vector<double> sums() = 0;
+  /// Ascending by score.
+  virtual void sort(std::span<double> scores, std::span<double> weights) = 0;
+
+  /// Starts a pass that weighs the rows at each place of `levels`, which has to outlive it.
+  virtual void begin_ranking(const RocLevels& levels) = 0;
+  virtual void rank(const ScoredRows& rows) = 0;
+  [[nodiscard]] virtual Array<double> end_ranking() = 0;
 };
 
 /// Scores are intercept + coefficients . (x - centre). Sparse batches come with a centre of 0.
@@ -127,6 +182,7 @@ struct ResultPointers {
   void* risk = nullptr;
   /// Rows x classes: the distances without their bias, which makes a linear form an affine map.
   void* products = nullptr;
+  bool lists_bad_rows = false;  ///< Instead of throwing. Their results mean nothing.
 
   [[nodiscard]] constexpr bool needs_distance() const {
     return log_density != nullptr || mahalanobis != nullptr;
@@ -179,9 +235,10 @@ struct ScoreForms {
 class FormScorer {
  public:
   virtual ~FormScorer() = default;
-  /// Safe to call from several threads. Throws `BadRowError` for the first row without finite
-  /// distances in float64, or impossible in every class. `x` is sparse only for `FormKind::none`.
-  virtual void score(const MatrixView& x, const ResultPointers& results) const = 0;
+  /// Safe to call from several threads. A row is bad if it has no finite distances in float64, or
+  /// is impossible in every class. This throws `BadRowError` for the first, or returns all in
+  /// order. `x` is sparse only for `FormKind::none`.
+  virtual std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const = 0;
 };
 
 /// The first column at which Cholesky factorisation broke down, if it did.
@@ -203,6 +260,18 @@ class ComputeBackend {
       std::span<PackedMatrix* const> covariances, Index order) const = 0;
   [[nodiscard]] virtual std::unique_ptr<FormScorer> make_scorer(ScoreForms forms,
                                                                 Index tile_rows) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<CategoryEncoder> make_encoder() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Drawer> make_drawer(DrawTables tables) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Evaluator> make_evaluator(TallyLayout layout) const = 0;
+  /// Copies from the backend's own memory to the host's, after the work queued on `stream`.
+  virtual void download(void* to, const void* from, Index bytes, void* /*stream*/) const {
+    std::memcpy(to, from, bytes);
+  }
+};
+
+/// For backends that use tables where they lie.
+inline constexpr auto in_place = [](const auto& values) {
+  return values.empty() ? nullptr : values.data();
 };
 
 /// What `Backend::automatic` goes by.

@@ -1,10 +1,8 @@
 #include "core/categories.hpp"
 
 #include <fmt/core.h>
-#include <tbb/parallel_for.h>
 
 #include <cmath>
-#include <limits>
 
 #include "core/bad_rows.hpp"
 #include "core/labels.hpp"
@@ -13,7 +11,6 @@
 namespace batchbayes::detail {
 namespace {
 
-constexpr std::int32_t unknown = -1;
 constexpr double small_integers = 4096;
 /// Category numbers pass through float32.
 constexpr Index most_categories = Index{1} << 24;
@@ -24,8 +21,12 @@ bool is_text(const MatrixView& x, Index column) {
   return !x.categories.empty() && !x.categories[column].empty();
 }
 
-std::string category_at(const MatrixView& x, Index row, Index column) {
-  const double value = x.at(row, column);
+}  // namespace
+
+std::string category_name(const MatrixView& x, const UnknownCategory& category) {
+  const Index row = category.cell / x.columns;
+  const Index column = category.cell % x.columns;
+  const double value = category.value;
   if (is_text(x, column)) {
     const std::vector<std::string>& names = x.categories[column];
     if (value >= 0 && value < static_cast<double>(names.size()) && value == std::floor(value)) {
@@ -42,8 +43,6 @@ std::string category_at(const MatrixView& x, Index row, Index column) {
                                 value));
 }
 
-}  // namespace
-
 std::int32_t CategoryIndex::add(Index feature, const std::string& name) {
   Feature& known = by_feature_[feature];
   const auto [entry, is_new] =
@@ -56,82 +55,46 @@ std::int32_t CategoryIndex::add(Index feature, const std::string& name) {
   all_.push_back({feature, name});
   const auto value = static_cast<double>(label_number(name).value_or(0.5));
   if (value == std::floor(value) && name_of(value) == name) {
-    known.by_value[value] = entry->second;
     if (value >= 0 && value < small_integers) {
       const auto place = static_cast<std::size_t>(value);
-      known.by_small_integer.resize(std::max(known.by_small_integer.size(), place + 1), unknown);
+      known.by_small_integer.resize(std::max(known.by_small_integer.size(), place + 1),
+                                    unknown_category);
       known.by_small_integer[place] = entry->second;
+    } else {
+      known.by_other_integer[value] = entry->second;
     }
   }
   return entry->second;
 }
 
-MatrixView CategoryIndex::encode(const MatrixView& x, std::span<const std::int32_t> columns,
-                                 std::span<const double> weights, RowBuffer& buffer,
-                                 const OnUnknown& on_unknown) const {
-  const MatrixView copy = buffer.copy_of(x);
-  if (x.type == DataType::float32) {
-    encode_rows(x, columns, weights, buffer.values<float>(), on_unknown);
-  } else {
-    encode_rows(x, columns, weights, buffer.values<double>(), on_unknown);
-  }
-  return copy;
-}
-
-template <Real T>
-void CategoryIndex::encode_rows(const MatrixView& x, std::span<const std::int32_t> columns,
-                                std::span<const double> weights, T* rows,
-                                const OnUnknown& on_unknown) const {
-  // Text and small integers alike go through a table. What that misses is settled in order below.
-  std::vector<std::vector<T>> tables;
-  for (const std::int32_t j : columns) {
+CategoryTables CategoryIndex::tables(const MatrixView& x,
+                                     std::span<const std::int32_t> columns) const {
+  CategoryTables tables{.sizes = std::vector<std::int32_t>(x.columns, -1), .other_starts = {0}};
+  for (const std::int32_t j : columns) tables.sizes[j] = 0;
+  for (Index j = 0; j < x.columns; ++j) {
     const Feature& known = by_feature_[j];
-    auto& table = tables.emplace_back(known.by_small_integer.begin(), known.by_small_integer.end());
-    if (!is_text(x, j)) continue;
-    table.clear();
-    for (const std::string& name : x.categories[j]) {
-      const auto found = known.by_name.find(name);
-      table.push_back(static_cast<T>(found == known.by_name.end() ? unknown : found->second));
-    }
-  }
-  const auto look_up = [&](std::size_t c, T value) -> T {
-    if (value >= 0 && value < static_cast<T>(tables[c].size())) {
-      const auto place = static_cast<std::int32_t>(value);
-      return static_cast<T>(place) == value ? tables[c][place] : unknown;
-    }
-    if (std::isnan(value)) return value;
-    const auto& by_value = by_feature_[columns[c]].by_value;
-    const auto found = by_value.find(value);
-    return static_cast<T>(found == by_value.end() || is_text(x, columns[c]) ? unknown
-                                                                            : found->second);
-  };
-  std::vector<char> has_unknown(x.rows);
-  tbb::parallel_for(Index{0}, x.rows, [&](Index row) {
-    T* values = rows + row * x.columns;
-    bool any = false;
-    for (std::size_t c = 0; c < columns.size(); ++c) {
-      const T number = values[columns[c]] = look_up(c, values[columns[c]]);
-      any |= number < 0;
-    }
-    has_unknown[row] = static_cast<char>(any);
-  });
-
-  for (Index row = 0; row < x.rows; ++row) {
-    for (std::size_t c = 0; has_unknown[row] != 0 && c < columns.size(); ++c) {
-      T& number = rows[row * x.columns + columns[c]];
-      if (!(number < 0)) continue;
-      const double value = x.at(row, columns[c]);
-      const auto& by_value = by_feature_[columns[c]].by_value;
-      // `on_unknown` may have added it since.
-      const auto added = is_text(x, columns[c]) ? by_value.end() : by_value.find(value);
-      if (added != by_value.end()) {
-        number = static_cast<T>(added->second);
-      } else if (weights.empty() || weights[row] > 0) {
-        number = static_cast<T>(on_unknown(columns[c], category_at(x, row, columns[c])));
+    tables.starts.push_back(static_cast<std::int32_t>(tables.numbers.size()));
+    if (is_text(x, j)) {
+      for (const std::string& name : x.categories[j]) {
+        const auto found = known.by_name.find(name);
+        tables.numbers.push_back(
+            static_cast<float>(found == known.by_name.end() ? unknown_category : found->second));
       }
-      if (number < 0) number = std::numeric_limits<T>::quiet_NaN();
+    } else {
+      tables.numbers.insert(tables.numbers.end(), known.by_small_integer.begin(),
+                            known.by_small_integer.end());
+      for (const auto& [value, number] : known.by_other_integer) {
+        tables.other_values.push_back(value);
+        tables.other_numbers.push_back(static_cast<float>(number));
+      }
     }
+    if (tables.sizes[j] == 0)
+      tables.sizes[j] = static_cast<std::int32_t>(tables.numbers.size()) - tables.starts[j];
+    tables.other_starts.push_back(static_cast<std::int32_t>(tables.other_values.size()));
   }
+  // Vector lanes that miss still read the first entry.
+  tables.numbers.push_back(unknown_category);
+  return tables;
 }
 
 CategoryLookup::CategoryLookup(const Model& model)
@@ -142,20 +105,39 @@ CategoryLookup::CategoryLookup(const Model& model)
   }
 }
 
-MatrixView CategoryLookup::encode(const MatrixView& x, RowBuffer& buffer,
-                                  const WarningHandler& on_warning) {
+void CategoryLookup::for_each_encoded(const MatrixView& x, const ComputeBackend& backend,
+                                      const WarningHandler& on_warning, const Work& work) {
   check_no_categories(x, model_.features(), columns_);
-  return index_.encode(x, columns_, {}, buffer, [&](Index feature, const std::string& name) {
-    const std::scoped_lock lock(mutex_);
-    if (!warned_[feature]) {
-      warned_[feature] = true;
-      warn(on_warning,
-           fmt::format("feature '{}' has the value '{}', which was not seen in training; it "
-                       "is skipped, as are any others in that feature",
-                       model_.features()[feature], name));
-    }
-    return unknown;
+  const CategoryTables tables = index_.tables(x, columns_);
+  auto encoder = borrow_encoder(backend);
+  for_each_block(x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
+    const EncodedRows encoded = encoder->encode(buffer.dense(block), {}, tables);
+    warn_of(x, encoded.unknown, on_warning);
+    work(encoded.x, first);
   });
+  const std::scoped_lock lock(mutex_);
+  idle_encoders_.emplace(backend.id(), std::move(encoder));
+}
+
+std::unique_ptr<CategoryEncoder> CategoryLookup::borrow_encoder(const ComputeBackend& backend) {
+  const std::scoped_lock lock(mutex_);
+  auto idle = idle_encoders_.extract(backend.id());
+  return idle ? std::move(idle.mapped()) : backend.make_encoder();
+}
+
+void CategoryLookup::warn_of(const MatrixView& x, std::span<const UnknownCategory> unknown,
+                             const WarningHandler& on_warning) {
+  const std::scoped_lock lock(mutex_);
+  for (const UnknownCategory& category : unknown) {
+    const std::string name = category_name(x, category);
+    const Index feature = category.cell % x.columns;
+    if (warned_[feature]) continue;
+    warned_[feature] = true;
+    warn(on_warning,
+         fmt::format("feature '{}' has the value '{}', which was not seen in training; it "
+                     "is skipped, as are any others in that feature",
+                     model_.features()[feature], name));
+  }
 }
 
 void check_no_categories(const MatrixView& x, std::span<const std::string> features,

@@ -1,9 +1,10 @@
-// Backends see a category as its number among those of all features. Finding that number is the
-// core's work, since it takes dictionaries.
+// Kernels see a category as its number among those of all features. The core keeps the
+// dictionaries, and the backends look values up in tables made from them.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -12,6 +13,7 @@
 #include <batchbayes/execution.hpp>
 #include <batchbayes/model.hpp>
 
+#include "core/backend.hpp"
 #include "core/sparse.hpp"
 
 namespace batchbayes::detail {
@@ -23,9 +25,6 @@ class CategoryIndex {
     std::string name;
   };
 
-  /// Returns the number to use for a category that is not known, or -1 to skip it.
-  using OnUnknown = std::function<std::int32_t(Index feature, const std::string& name)>;
-
   CategoryIndex() = default;
   explicit CategoryIndex(Index features) : by_feature_(features) {}
 
@@ -33,22 +32,16 @@ class CategoryIndex {
   std::int32_t add(Index feature, const std::string& name);
   [[nodiscard]] const std::vector<Category>& all() const { return all_; }
 
-  /// A copy of `x` with numbers, or NaN, in `columns`. Unknown categories are met in row order, and
-  /// only in rows of positive weight.
-  MatrixView encode(const MatrixView& x, std::span<const std::int32_t> columns,
-                    std::span<const double> weights, RowBuffer& buffer,
-                    const OnUnknown& on_unknown) const;
+  /// For the values of `x`, whose categorical columns are `columns`.
+  [[nodiscard]] CategoryTables tables(const MatrixView& x,
+                                      std::span<const std::int32_t> columns) const;
 
  private:
   struct Feature {
     std::unordered_map<std::string, std::int32_t> by_name;
-    std::unordered_map<double, std::int32_t> by_value;
+    std::map<double, std::int32_t> by_other_integer;
     std::vector<std::int32_t> by_small_integer;  ///< -1 where there is none.
   };
-
-  template <Real T>
-  void encode_rows(const MatrixView& x, std::span<const std::int32_t> columns,
-                   std::span<const double> weights, T* rows, const OnUnknown& on_unknown) const;
 
   std::vector<Feature> by_feature_;
   std::vector<Category> all_;
@@ -60,16 +53,27 @@ class CategoryLookup {
   explicit CategoryLookup(const Model& model);
 
   [[nodiscard]] bool is_used() const { return !columns_.empty(); }
-  /// An unseen category becomes missing, with one warning for each feature.
-  MatrixView encode(const MatrixView& x, RowBuffer& buffer, const WarningHandler& on_warning);
+  using Work = std::function<void(const MatrixView& encoded, Index first_row)>;
+  /// Encodes `x` a block at a time. An unseen category becomes missing, with one warning for each
+  /// feature.
+  void for_each_encoded(const MatrixView& x, const ComputeBackend& backend,
+                        const WarningHandler& on_warning, const Work& work);
 
  private:
+  std::unique_ptr<CategoryEncoder> borrow_encoder(const ComputeBackend& backend);
+  void warn_of(const MatrixView& x, std::span<const UnknownCategory> unknown,
+               const WarningHandler& on_warning);
+
   Model model_;
   CategoryIndex index_;
   std::vector<std::int32_t> columns_;
   std::mutex mutex_;
   std::vector<bool> warned_;
+  std::multimap<Backend, std::unique_ptr<CategoryEncoder>> idle_encoders_;
 };
+
+/// Throws `BadRowError` if the value cannot be a category of `x`.
+std::string category_name(const MatrixView& x, const UnknownCategory& category);
 
 /// Throws `DataError` if a column of `x` holds text, unless it is among the sorted `allowed`.
 void check_no_categories(const MatrixView& x, std::span<const std::string> features,

@@ -43,13 +43,15 @@ void CrossCheck::add(const MatrixView& x, const Predictions<T>& predictions, Dat
     arithmetic_ = DataType::float32;
   }
   // Reservoir sampling.
-  for (Index row = 0; row < x.rows; ++row, ++seen_) {
-    Index slot = seen_;
-    if (seen_ < sample_rows_) {
+  const std::vector<Index>& bad_rows = predictions.bad_rows;
+  for (Index row = 0; row < x.rows; ++row) {
+    if (std::binary_search(bad_rows.begin(), bad_rows.end(), row)) continue;
+    Index slot = seen_++;
+    if (slot < sample_rows_) {
       rows_.resize(rows_.size() + x.columns);
       log_proba_.resize(log_proba_.size() + classes);
     } else {
-      slot = std::uniform_int_distribution<Index>(0, seen_)(random_);
+      slot = std::uniform_int_distribution<Index>(0, slot)(random_);
       if (slot >= sample_rows_) continue;
     }
     for (Index j = 0; j < x.columns; ++j) {

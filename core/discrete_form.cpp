@@ -39,6 +39,7 @@ void add_discrete_terms(ScoreForm& form, const ModelData& model,
                         std::vector<double>& log_constants) {
   if (!model.complements.empty()) add_bernoulli_planes(form, model, log_constants);
   if (model.options.model == ModelKind::multinomial_nb) {
+    form.counts_orderings = true;
     Plane& words = form.planes.emplace_back(Plane{Feed::count, model.probabilities});
     std::transform(words.weights.begin(), words.weights.end(), words.weights.begin(), table_log);
   }

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
+
 #include <cmath>
 #include <map>
 
@@ -35,9 +35,7 @@ void reshape_for(ModelKind model, StatisticsData& statistics) {
 std::string plain_spelling(std::string name) {
   if (const auto number = detail::label_number(name)) return fmt::format("{}", *number);
   if (name.ends_with('.')) name.pop_back();
-  for (char& letter : name)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return name;
+  return detail::lower_case(name);
 }
 
 void warn_of_suspect_classes(ModelData& model) {

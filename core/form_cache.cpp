@@ -22,14 +22,18 @@ FormCache::FormCache(Execution execution, ScoreForm form, Float32Maker make_floa
 
 ScoringPlan FormCache::plan(const MatrixView& x) { return prepare(x, 0, MemorySpace::host).plan; }
 
-void FormCache::score(const MatrixView& x, const ResultPointers& results, Index job_rows) {
+std::vector<Index> FormCache::score(const MatrixView& x, const ResultPointers& results,
+                                    Index job_rows) {
   const Prepared& prepared = prepare(x, job_rows, results.space);
-  if (x.rows == 0) return;
-  context_.run([&] {
+  if (x.rows == 0) return {};
+  return context_.run([&] {
     if (!x.is_sparse() || prepared.takes_sparse) return prepared.scorer->score(x, results);
+    std::vector<Index> bad_rows;
     for_each_block(x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
-      prepared.scorer->score(buffer.copy_of(block), from_row(results, first, form_->classes));
+      const ResultPointers part = from_row(results, first, form_->classes);
+      append_rows(bad_rows, prepared.scorer->score(buffer.copy_of(block), part), first);
     });
+    return bad_rows;
   });
 }
 
@@ -48,14 +52,18 @@ JobSize FormCache::job_size(const MatrixView& x, Index job_rows, bool uses_devic
           .uses_device_memory = uses_device_memory};
 }
 
-const FormCache::Prepared& FormCache::prepare(const MatrixView& x, Index job_rows,
-                                              MemorySpace result_space) {
+std::shared_ptr<const ComputeBackend> FormCache::backend_for(const MatrixView& x, Index job_rows,
+                                                             MemorySpace result_space) const {
   const bool uses_device_memory =
       x.space == MemorySpace::device || result_space == MemorySpace::device;
-  const auto backend =
-      select_backend(context_.execution(), job_size(x, job_rows, uses_device_memory));
+  auto backend = select_backend(context_.execution(), job_size(x, job_rows, uses_device_memory));
   check_reachable(backend->id(), uses_device_memory);
+  return backend;
+}
 
+const FormCache::Prepared& FormCache::prepare(const MatrixView& x, Index job_rows,
+                                              MemorySpace result_space) {
+  const auto backend = backend_for(x, job_rows, result_space);
   const std::scoped_lock lock(mutex_);
   Prepared& entry = prepared_[{backend->id(), x.type, x.is_sparse()}];
   // Isolated, so that this thread takes on no outside task that would want the lock.

@@ -25,8 +25,11 @@ class FormCache {
 
   [[nodiscard]] const JobContext& context() const { return context_; }
   ScoringPlan plan(const MatrixView& x);
+  [[nodiscard]] std::shared_ptr<const ComputeBackend> backend_for(const MatrixView& x,
+                                                                  Index job_rows,
+                                                                  MemorySpace result_space) const;
   /// `job_rows` is the size of the whole call, if `x` is only a part.
-  void score(const MatrixView& x, const ResultPointers& results, Index job_rows = 0);
+  std::vector<Index> score(const MatrixView& x, const ResultPointers& results, Index job_rows = 0);
 
  private:
   struct Prepared {
@@ -47,5 +50,10 @@ class FormCache {
   std::mutex mutex_;
   std::map<std::tuple<Backend, DataType, bool>, Prepared> prepared_;
 };
+
+/// Appends rows that count from `first`.
+inline void append_rows(std::vector<Index>& rows, const std::vector<Index>& more, Index first) {
+  for (const Index row : more) rows.push_back(first + row);
+}
 
 }  // namespace batchbayes::detail

@@ -20,7 +20,10 @@ class JobContext {
   /// Parallel loops inside `work` keep to the thread limit.
   template <class Work>
   auto run(Work&& work) const {
-    return execution_.threads == 0 ? work() : arena_.execute(std::forward<Work>(work));
+    // A second arena inside one of the same size would bring in more threads.
+    const bool limited =
+        execution_.threads == 0 || execution_.threads == tbb::this_task_arena::max_concurrency();
+    return limited ? work() : arena_.execute(std::forward<Work>(work));
   }
 
  private:

@@ -19,6 +19,14 @@ std::optional<long double> label_number(std::string_view label) {
   return value;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
 std::vector<Index> class_order(std::span<const std::string> names) {
   std::vector<long double> numbers;
   for (const std::string& name : names) {
@@ -59,6 +67,10 @@ std::optional<std::int32_t> find_class(const Dictionary& classes, const std::str
     for (std::int32_t k = 0; k < classes.size(); ++k) {
       if (label_number(classes.names()[k]) == number) return k;
     }
+  }
+  const std::string word = lower_case(label);
+  for (std::int32_t k = 0; (word == "true" || word == "false") && k < classes.size(); ++k) {
+    if (lower_case(classes.names()[k]) == word) return k;
   }
   return std::nullopt;
 }

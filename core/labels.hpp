@@ -16,6 +16,9 @@ namespace batchbayes::detail {
 /// The value of a label that is a finite number. A long double holds any 64-bit integer exactly.
 std::optional<long double> label_number(std::string_view label);
 
+/// ASCII letters in lower case.
+std::string lower_case(std::string_view text);
+
 /// The indices of `names` in class order.
 std::vector<Index> class_order(std::span<const std::string> names);
 
@@ -42,7 +45,8 @@ class Dictionary {
   std::unordered_map<std::string, std::int32_t, Hash, std::equal_to<>> code_of_;
 };
 
-/// By its text, or failing that by its value, so that "1.0" finds the class "1".
+/// By its text, or failing that by its value, so that "1.0" finds the class "1" and "TRUE" finds
+/// "True".
 std::optional<std::int32_t> find_class(const Dictionary& classes, const std::string& label);
 
 /// A batch's labels as codes into a short table, so that no later step handles text.

@@ -98,6 +98,8 @@ Projector::~Projector() = default;
 
 const FisherProjection& Projector::projection() const { return state_->projection; }
 
+Backend Projector::backend_for(const MatrixView& x) const { return state_->forms.plan(x).backend; }
+
 Array<double> Projector::project(const MatrixView& x) const {
   detail::check_matrix(x, std::ssize(projection().centre));
   Array<double> coordinates(x.rows * projection().components());

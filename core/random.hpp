@@ -11,12 +11,21 @@ namespace batchbayes::detail {
 /// implementations.
 class RandomStream {
  public:
-  RandomStream(std::uint64_t seed, std::uint64_t number) : state_(mix(mix(seed + step) + number)) {}
+  constexpr RandomStream(std::uint64_t seed, std::uint64_t number)
+      : state_(mix(mix(seed + step) + number)) {}
 
   /// From 0 up to, but not including, 1.
-  double uniform() { return static_cast<double>(mix(state_ += step) >> 11) * 0x1p-53; }
+  constexpr double uniform() {
+    const double value = uniform_at(0);
+    state_ += step;
+    return value;
+  }
 
-  double exponential() { return -std::log1p(-uniform()); }
+  /// What `uniform` would give after this many other calls.
+  [[nodiscard]] constexpr double uniform_at(std::uint64_t skipped) const {
+    const auto bits = static_cast<std::int64_t>(mix(state_ + (skipped + 1) * step) >> 11);
+    return static_cast<double>(bits) * 0x1p-53;
+  }
 
   /// By Marsaglia's polar method.
   double normal() {
@@ -36,7 +45,7 @@ class RandomStream {
  private:
   static constexpr std::uint64_t step = 0x9E3779B97F4A7C15;
 
-  static std::uint64_t mix(std::uint64_t bits) {
+  static constexpr std::uint64_t mix(std::uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
     return bits ^ (bits >> 31);

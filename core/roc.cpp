@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -6,64 +5,44 @@
 
 namespace batchbayes {
 
-void RocCurve::add_positive(double score, double weight) {
-  if (closed_ || std::isnan(score))
-    throw UsageError("an ROC curve takes all positives before any negative, and no NaN");
-  levels_.push_back({score, weight});
-  positives_ += weight;
-}
-
-void RocCurve::close_positives() {
-  std::stable_sort(levels_.begin(), levels_.end(),
-                   [](const Level& a, const Level& b) { return a.score > b.score; });
-  std::vector<Level> distinct;
-  for (const Level& level : levels_) {
-    if (distinct.empty() || distinct.back().score != level.score)
-      distinct.push_back({level.score, 0});
-    distinct.back().positives += level.positives;
-  }
-  levels_ = std::move(distinct);
-  closed_ = true;
-}
-
-void RocCurve::add_negative(double score, double weight) {
-  if (std::isnan(score)) throw UsageError("an ROC curve takes no NaN; leave such rows out");
-  if (!closed_) close_positives();
-  negatives_ += weight;
-  const auto level = std::partition_point(levels_.begin(), levels_.end(),
-                                          [score](const Level& one) { return one.score > score; });
-  if (level != levels_.end())
-    (level->score == score ? level->tied_negatives : level->negatives_above) += weight;
-}
-
-double RocCurve::area() const {
-  if (positives_ == 0 || negatives_ == 0) return std::numeric_limits<double>::quiet_NaN();
-  double passed = 0;
+RocCurve::RocCurve(std::span<const double> levels, std::span<const double> positives,
+                   std::span<const double> negatives)
+    : levels_(levels), positives_(positives), negatives_(negatives) {
+  if (positives.size() != levels.size() || negatives.size() != 2 * levels.size() + 1)
+    throw UsageError(
+        "an ROC curve needs one weight of positives and two of negatives a level, and one more");
   double pairs = 0;
-  for (const Level& level : levels_) {
-    passed += level.negatives_above + level.tied_negatives;
-    pairs += level.positives * (negatives_ - passed + level.tied_negatives / 2);
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    all_negatives_ += negatives[2 * i];
+    pairs += positives[i] * (all_negatives_ + negatives[2 * i + 1] / 2);
+    all_negatives_ += negatives[2 * i + 1];
+    all_positives_ += positives[i];
   }
-  return pairs / (positives_ * negatives_);
+  all_negatives_ += negatives.back();
+  area_ = all_positives_ > 0 && all_negatives_ > 0 ? pairs / (all_positives_ * all_negatives_)
+                                                   : std::numeric_limits<double>::quiet_NaN();
 }
 
 std::vector<RocPoint> RocCurve::points() const {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (std::isnan(area())) return {};
+  if (std::isnan(area_)) return {};
   std::vector<RocPoint> corners{{infinity, 0, 0}};
   double positives = 0;
   double negatives = 0;
-  for (const Level& level : levels_) {
-    if (level.negatives_above > 0) {
-      negatives += level.negatives_above;
-      corners.push_back(
-          {std::nextafter(level.score, infinity), negatives / negatives_, positives / positives_});
+  const auto add_corner = [&](double threshold) {
+    corners.push_back({threshold, negatives / all_negatives_, positives / all_positives_});
+  };
+  for (Index i = std::ssize(levels_) - 1; i >= 0; --i) {
+    if (negatives_[2 * i + 2] > 0) {
+      negatives += negatives_[2 * i + 2];
+      add_corner(std::nextafter(levels_[i], infinity));
     }
-    positives += level.positives;
-    negatives += level.tied_negatives;
-    corners.push_back({level.score, negatives / negatives_, positives / positives_});
+    positives += positives_[i];
+    negatives += negatives_[2 * i + 1];
+    add_corner(levels_[i]);
   }
-  if (corners.back().false_positive_rate < 1) corners.push_back({-infinity, 1, 1});
+  if (negatives_[0] > 0) add_corner(-infinity);
+  corners.back().false_positive_rate = corners.back().true_positive_rate = 1;
   return corners;
 }
 

@@ -1,11 +1,9 @@
-// Random numbers are drawn on the host, a stream for each row. The backend applies the Cholesky
-// factors, which is where the arithmetic lies.
+// The backend draws independent values. For full covariances it then applies the Cholesky factors.
 #include <fmt/core.h>
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
 #include <numeric>
 
 #include <batchbayes/sampler.hpp>
@@ -14,19 +12,11 @@
 #include "core/form_cache.hpp"
 #include "core/labels.hpp"
 #include "core/model_data.hpp"
-#include "core/random.hpp"
 
 namespace batchbayes {
 namespace {
 
 using detail::ModelData;
-using detail::RandomStream;
-
-/// An index in proportion to the steps of `cumulative`; one without a step is never drawn.
-Index draw(std::span<const double> cumulative, RandomStream& random) {
-  const double target = random.uniform() * cumulative.back();
-  return std::upper_bound(cumulative.begin(), cumulative.end() - 1, target) - cumulative.begin();
-}
 
 void accumulate(std::span<double> values) {
   std::partial_sum(values.begin(), values.end(), values.begin());
@@ -46,73 +36,65 @@ std::vector<double> class_chances(const ModelData& model,
   return chances;
 }
 
+detail::DrawTables draw_tables(const ModelData& model, std::uint64_t seed,
+                               const std::optional<std::string>& only_class) {
+  const Index features = model.feature_count();
+  const bool words = !model.row_totals.empty();
+  detail::DrawTables tables{.seed = seed,
+                            .class_chances = class_chances(model, only_class),
+                            .locations = std::vector<double>(model.class_count() * features, 0),
+                            .spreads = std::vector<double>(model.class_count() * features, 1),
+                            .category_starts = model.category_starts(),
+                            .outcomes = words ? model.probabilities : model.category_probabilities,
+                            .row_totals = model.row_totals};
+  accumulate(tables.class_chances);
+  for (Index j = 0; j < features; ++j) tables.families.push_back(model.family(j));
+  // This and the next whole number binarise to 0 and 1 under the model's threshold.
+  const double zero = std::floor(model.options.binarize);
+  const std::span outcomes(tables.outcomes);
+  const std::vector<Index>& starts = tables.category_starts;
+  for (Index k = 0; k < model.class_count(); ++k) {
+    if (words) accumulate(outcomes.subspan(k * features, features));
+    for (Index j = 0, at = k * features; j < features; ++j, ++at) {
+      if (model.family(j) == Family::categorical) {
+        accumulate(outcomes.subspan(k * starts.back() + starts[j], starts[j + 1] - starts[j]));
+      } else if (model.family(j) == Family::bernoulli) {
+        tables.locations[at] = zero;
+        tables.spreads[at] = model.probabilities[at];
+      } else if (model.family(j) == Family::gaussian && model.whitening.empty()) {
+        tables.locations[at] = model.means[at];
+        tables.spreads[at] = std::sqrt(model.variances[at]);
+      }
+    }
+  }
+  return tables;
+}
+
+detail::JobSize drawing_job(const ModelData& model, const Execution& execution) {
+  constexpr double operations_a_value = 100;
+  const double values =
+      static_cast<double>(execution.expected_rows) * static_cast<double>(model.feature_count());
+  return {.operations = operations_a_value * values, .transferred_bytes = sizeof(double) * values};
+}
+
 }  // namespace
 
 struct Sampler::State {
   Model model;
   const ModelData& data = model.data();
-  std::uint64_t seed;
   detail::JobContext context;
-  std::vector<double> classes;  ///< Cumulative, like the next two.
-  std::vector<double> categories = data.category_probabilities;
-  std::vector<double> words;
-  std::vector<Index> category_starts = data.category_starts();
+  std::shared_ptr<const detail::ComputeBackend> backend;
+  std::unique_ptr<detail::Drawer> drawer;
   std::mutex mutex;
   std::vector<std::unique_ptr<detail::FormCache>> factors{data.whitening.size()};
 
-  State(Model fitted, std::uint64_t first_seed, const std::optional<std::string>& only_class,
+  State(Model fitted, std::uint64_t seed, const std::optional<std::string>& only_class,
         Execution execution)
       : model(std::move(fitted)),
-        seed(first_seed),
         context(std::move(execution)),
-        classes(class_chances(data, only_class)) {
-    accumulate(classes);
-    if (!data.row_totals.empty()) words = data.probabilities;
-    for (Index k = 0; k < data.class_count(); ++k) {
-      if (!words.empty()) accumulate(words_of(k));
-      for (Index j = 0; j < std::ssize(data.categories); ++j) accumulate(categories_of(k, j));
-    }
-  }
-
-  std::span<double> words_of(Index k) {
-    return std::span(words).subspan(k * data.feature_count(), data.feature_count());
-  }
-
-  std::span<double> categories_of(Index k, Index j) {
-    return std::span(categories)
-        .subspan(k * category_starts.back() + category_starts[j], data.categories[j].size());
-  }
-
-  /// With a full covariance, this is the noise that the factor is yet to be applied to.
-  double draw_value(Index k, Index j, RandomStream& random) {
-    const Index at = k * data.feature_count() + j;
-    if (data.family(j) == Family::bernoulli) {
-      // Values that binarise to 1 and 0 under the model's threshold.
-      const double threshold = data.options.binarize;
-      const double zero = threshold >= 0 && threshold < 1 ? 0 : std::floor(threshold);
-      return zero + (random.uniform() < data.probabilities[at] ? 1 : 0);
-    }
-    if (data.family(j) == Family::categorical) {
-      if (data.categories[j].empty()) return std::numeric_limits<double>::quiet_NaN();
-      return static_cast<double>(draw(categories_of(k, j), random));
-    }
-    const double noise = random.normal();
-    return data.whitening.empty() ? data.means[at] + std::sqrt(data.variances[at]) * noise : noise;
-  }
-
-  void draw_row(Index number, std::int32_t& label, double* values) {
-    RandomStream random(seed, number);
-    label = static_cast<std::int32_t>(draw(classes, random));
-    for (Index j = 0; j < data.feature_count(); ++j)
-      values[j] = words.empty() ? draw_value(label, j, random) : 0;
-    if (words.empty()) return;
-    // Words arrive as a Poisson process, so a row's length varies about its class's mean.
-    double time = random.exponential();
-    while (time < data.row_totals[label]) {
-      ++values[draw(words_of(label), random)];
-      time += random.exponential();
-    }
-  }
+        backend(
+            detail::select_backend(context.execution(), drawing_job(data, context.execution()))),
+        drawer(backend->make_drawer(draw_tables(data, seed, only_class))) {}
 
   detail::FormCache& factor_of(Index covariance) {
     const std::scoped_lock lock(mutex);
@@ -164,16 +146,15 @@ Sampler::Sampler(Sampler&& other) noexcept = default;
 Sampler& Sampler::operator=(Sampler&& other) noexcept = default;
 Sampler::~Sampler() = default;
 
+Backend Sampler::backend() const { return state_->backend->id(); }
+
 Sample Sampler::rows(Index first, Index count) const {
   if (first < 0 || count < 0)
     throw UsageError("--rows is negative; give the number of rows to draw");
   const Index features = state_->model.feature_count();
   Sample sample{features, Array<double>(count * features), Array<std::int32_t>(count)};
-  state_->context.run([&] {
-    tbb::parallel_for(Index{0}, count, [&](Index row) {
-      state_->draw_row(first + row, sample.labels[row], &sample.values[row * features]);
-    });
-  });
+  if (count == 0) return sample;
+  state_->context.run([&] { state_->drawer->draw(first, sample.labels, sample.values); });
   if (!state_->factors.empty()) state_->apply_factors(sample);
   return sample;
 }

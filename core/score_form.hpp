@@ -56,6 +56,8 @@ struct ScoreForm {
   /// The values of these columns are rows of `category_table`, or NaN.
   std::vector<std::int32_t> categorical_columns = {};
   std::vector<double> category_table = {};  ///< Categories x classes.
+  /// Whether the density also counts the orders in which a row's words can come.
+  bool counts_orderings = false;
 
   /// Decisions x true classes. If set, labels are the decisions of least risk.
   std::vector<double> losses = {};

@@ -1,7 +1,4 @@
 #include <fmt/core.h>
-#include <tbb/parallel_for.h>
-
-#include <cmath>
 
 #include <batchbayes/scorer.hpp>
 
@@ -37,7 +34,8 @@ detail::ResultPointers result_pointers(const OutputBuffers<T>& buffers, Index ro
           .top_proba = checked_pointer(buffers.top_proba, rows, buffers.top_k, "top_proba"),
           .log_density = checked_pointer(buffers.log_density, rows, 1, "log_density"),
           .mahalanobis = checked_pointer(buffers.mahalanobis, rows, 1, "mahalanobis"),
-          .risk = checked_pointer(buffers.risk, rows, 1, "risk")};
+          .risk = checked_pointer(buffers.risk, rows, 1, "risk"),
+          .lists_bad_rows = buffers.bad_rows != nullptr};
 }
 
 void check_available(const detail::ResultPointers& results, const Model& model, bool has_losses) {
@@ -53,23 +51,6 @@ void check_available(const detail::ResultPointers& results, const Model& model, 
         "this {} model has no Gaussian features, so it has no --mahalanobis; fit lda for that",
         to_string(model.kind())));
   }
-}
-
-/// The number of orders in which a row's words can come. All classes share it, so backends omit it.
-void add_multinomial_coefficients(const MatrixView& x, const detail::ResultPointers& results) {
-  tbb::parallel_for(Index{0}, x.rows, [&](Index row) {
-    int sign = 0;  // The plain lgamma writes this to a global.
-    double total = 0;
-    double sum = results.type == DataType::float32
-                     ? static_cast<const float*>(results.log_density)[row]
-                     : static_cast<const double*>(results.log_density)[row];
-    detail::for_each_stored(x, row, [&](Index /*column*/, double count) {
-      if (!(count > 0)) return;
-      total += count;
-      sum -= lgamma_r(count + 1, &sign);
-    });
-    results.store(results.log_density, row, sum + lgamma_r(total + 1, &sign));
-  });
 }
 
 }  // namespace
@@ -102,29 +83,24 @@ struct Scorer::State {
     return form;
   }
 
-  void score(const MatrixView& x, const detail::ResultPointers& results) {
-    const bool has_orderings =
-        results.log_density != nullptr && model.kind() == ModelKind::multinomial_nb;
-    if ((categories.is_used() && x.space == MemorySpace::device) ||
-        (has_orderings &&
-         (x.space == MemorySpace::device || results.space == MemorySpace::device))) {
-      throw UsageError(
-          "categories, and the density of word counts, are worked out on the host; pass host "
-          "memory");
-    }
+  std::vector<Index> score(const MatrixView& x, const detail::ResultPointers& results) {
     if (!categories.is_used()) {
       detail::check_no_categories(x, model.features());
-      forms.score(x, results);
-    } else {
-      detail::for_each_block(
-          x, [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
-            const MatrixView encoded = forms.context().run([&] {
-              return categories.encode(block, buffer, forms.context().execution().on_warning);
-            });
-            forms.score(encoded, detail::from_row(results, first, model.class_count()), x.rows);
-          });
+      return forms.score(x, results);
     }
-    if (has_orderings) forms.context().run([&] { add_multinomial_coefficients(x, results); });
+    std::vector<Index> bad_rows;
+    const auto score_block = [&](const MatrixView& encoded, Index first) {
+      const auto part = detail::from_row(results, first, model.class_count());
+      detail::append_rows(bad_rows, forms.score(encoded, part, x.rows), first);
+    };
+    forms.context().run([&] {
+      // The encoded rows are dense, which the choice of backend goes by.
+      MatrixView dense = x;
+      dense.row_starts = nullptr;
+      categories.for_each_encoded(x, *forms.backend_for(dense, 0, results.space),
+                                  forms.context().execution().on_warning, score_block);
+    });
+    return bad_rows;
   }
 };
 
@@ -151,7 +127,8 @@ void Scorer::predict_into(const MatrixView& x, const OutputBuffers<T>& buffers) 
   detail::check_matrix(x, model().feature_count());
   const detail::ResultPointers results = result_pointers(buffers, x.rows, model().class_count());
   check_available(results, model(), !state_->losses.empty());
-  state_->score(x, results);
+  std::vector<Index> bad_rows = state_->score(x, results);
+  if (buffers.bad_rows != nullptr) *buffers.bad_rows = std::move(bad_rows);
 }
 
 template <Real T>
@@ -172,7 +149,8 @@ Predictions<T> Scorer::predict(const MatrixView& x, const Outputs& outputs) cons
                       .top_proba = sized(results.top_proba, outputs.top_k),
                       .log_density = sized(results.log_density, outputs.log_density ? 1 : 0),
                       .mahalanobis = sized(results.mahalanobis, outputs.mahalanobis ? 1 : 0),
-                      .risk = sized(results.risk, outputs.risk ? 1 : 0)});
+                      .risk = sized(results.risk, outputs.risk ? 1 : 0),
+                      .bad_rows = outputs.bad_rows ? &results.bad_rows : nullptr});
   return results;
 }
 

@@ -55,12 +55,24 @@ Index Slots::slot_of(Feed feed, Index feature) const {
   return plane * layout_.features + feature;
 }
 
-MatrixView Slots::encode(const MatrixView& x, std::span<const double> weights, RowBuffer& buffer) {
-  const MatrixView encoded = categories_.encode(
-      x, layout_.categorical_columns, weights, buffer,
-      [this](Index feature, const std::string& name) { return categories_.add(feature, name); });
-  layout_.categories = std::ssize(categories_.all());
-  return encoded;
+MatrixView Slots::encode(const MatrixView& x, const WeightView& weights, RowBuffer& buffer,
+                         CategoryEncoder& encoder) {
+  const MatrixView dense = buffer.dense(x);
+  if (layout_.categorical_columns.empty()) return dense;
+  const auto encode_first = [&](Index rows) {
+    const WeightView some{weights.values.first(weights.values.empty() ? 0 : rows), weights.space};
+    EncodedRows encoded = encoder.encode(dense.slice(0, rows), some,
+                                         categories_.tables(x, layout_.categorical_columns));
+    for (const UnknownCategory& category : encoded.unknown)
+      categories_.add(category.cell % x.columns, category_name(x, category));
+    layout_.categories = std::ssize(categories_.all());
+    return encoded;
+  };
+  // A few rows bring most categories, and each unknown value takes a look in a dictionary.
+  constexpr Index few_rows = 128;
+  if (categories_.all().empty()) encode_first(std::min(few_rows, x.rows));
+  const EncodedRows encoded = encode_first(x.rows);
+  return encoded.unknown.empty() ? encoded.x : encode_first(x.rows).x;
 }
 
 std::vector<Index> Slots::absorb(const Slots& other) {

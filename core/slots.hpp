@@ -24,7 +24,8 @@ class Slots {
   [[nodiscard]] Index slot_of(Feed feed, Index feature) const;
 
   /// Numbers the categories of `x`, new ones too.
-  MatrixView encode(const MatrixView& x, std::span<const double> weights, RowBuffer& buffer);
+  MatrixView encode(const MatrixView& x, const WeightView& weights, RowBuffer& buffer,
+                    CategoryEncoder& encoder);
 
   /// Takes in the categories of `other`, and returns where each of its slots is here.
   std::vector<Index> absorb(const Slots& other);

@@ -32,12 +32,15 @@ class RowBuffer {
  public:
   /// Valid until the next call. `x` lies in host memory, and may be sparse.
   MatrixView copy_of(const MatrixView& x);
+  /// `x` itself, unless it is sparse.
+  MatrixView dense(const MatrixView& x) { return x.is_sparse() ? copy_of(x) : x; }
+
+ private:
   template <Real T>
   [[nodiscard]] T* values() {
     return reinterpret_cast<T*>(bytes_.data());
   }
 
- private:
   Array<std::byte> bytes_;
 };
 

@@ -1,5 +1,8 @@
 target_sources(batchbayes PRIVATE
   reference/reference_backend.cpp
+  reference/reference_drawer.cpp
+  reference/reference_encoder.cpp
+  reference/reference_evaluator.cpp
   reference/reference_sums.cpp
   simd/block_scorer.cpp
   simd/discrete_terms.cpp
@@ -11,7 +14,11 @@ target_sources(batchbayes PRIVATE
   simd/simd_accumulator.cpp
   simd/simd_backend.cpp
   simd/simd_counter.cpp
+  simd/simd_drawer.cpp
+  simd/simd_encoder.cpp
+  simd/simd_evaluator.cpp
   simd/simd_objective.cpp
   simd/simd_scorer.cpp
   simd/sum_kernels.cpp
-  simd/tiles.cpp)
+  simd/tiles.cpp
+  simd/value_kernels.cpp)

@@ -3,6 +3,9 @@ set(host_sources
   counter.cpp
   cuda_backend.cpp
   device_form.cpp
+  drawer.cpp
+  encoder.cpp
+  evaluator.cpp
   factors.cpp
   objective.cpp
   result_stage.cpp
@@ -11,16 +14,20 @@ set(host_sources
   runtime/libraries.cpp
   runtime/memory.cpp
   runtime/tile_feeder.cpp
+  runtime/tile_size.cpp
   scorer.cpp
   tile_reducer.cpp)
 set(kernel_sources
+  kernels/categories.cu
   kernels/centre_rows.cu
   kernels/class_moments.cu
   kernels/class_sums.cu
   kernels/counts.cu
+  kernels/draws.cu
   kernels/epilogue.cu
   kernels/group_rows.cu
   kernels/logistic.cu
+  kernels/metrics.cu
   kernels/ordered_sums.cu
   kernels/scatter.cu
   kernels/table_terms.cu

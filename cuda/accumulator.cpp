@@ -1,4 +1,5 @@
 #include "cuda/cuda_backend.hpp"
+#include "cuda/runtime/tile_size.hpp"
 #include "cuda/tile_reducer.hpp"
 
 namespace batchbayes::cuda {
@@ -7,11 +8,20 @@ namespace {
 using detail::packed_size;
 using detail::ScatterShape;
 
+struct Gathered {
+  ScatterShape shape;
+  Index features;
+  DeviceMoments moments = {};
+};
+
 /// A batch is added to a copy of the moments, which replaces them only if no row was bad.
 class Pipeline {
  public:
-  Pipeline(ScatterShape shape, Index features, Index tile_rows)
-      : shape_(shape), features_(features), requested_rows_(tile_rows) {}
+  Pipeline(TileSize& tile_size, Gathered& gathered)
+      : shape_(gathered.shape),
+        features_(gathered.features),
+        tile_size_(tile_size),
+        moments_(gathered.moments) {}
 
   void add(const detail::TrainingBatch& batch) {
     const DrainOnExit drain_compute(stream_);
@@ -21,8 +31,8 @@ class Pipeline {
     grouper_.begin(batch.class_of_code);
 
     const Index transfer = TileFeeder::transfer_bytes(batch);
-    const Index tile_rows = plan_tile_rows(batch.x.rows, requested_rows_, settled_rows_,
-                                           2 * transfer + reducer_.row_bytes(), transfer);
+    const Index tile_rows =
+        tile_size_.plan(batch.x.rows, settled_rows_, 2 * transfer + reducer_.row_bytes(), transfer);
     feed_tiles(feeder_, batch, tile_rows, [&](const DeviceTile& tile, Index index) {
       reducer_.add(tile, index * tile_rows, draft_);
       feeder_.release(index);
@@ -87,20 +97,20 @@ class Pipeline {
 
   ScatterShape shape_;
   Index features_;
-  Index requested_rows_;
+  TileSize& tile_size_;
   Index settled_rows_ = 0;
   Stream stream_;
   TileFeeder feeder_{stream_};
   RowGrouper grouper_{stream_};
   TileReducer reducer_{shape_, features_, stream_, grouper_};
-  DeviceMoments moments_;
+  DeviceMoments& moments_;
   DeviceMoments draft_;
 };
 
 class CudaAccumulator final : public detail::MomentAccumulator {
  public:
   CudaAccumulator(int device, ScatterShape shape, Index features, Index tile_rows)
-      : pipeline_(device, shape, features, tile_rows) {}
+      : pipeline_(device, tile_rows, {shape, features}) {}
 
   void add(const detail::TrainingBatch& batch) override {
     pipeline_.use([&](Pipeline& pipeline) { pipeline.add(batch); });
@@ -111,7 +121,7 @@ class CudaAccumulator final : public detail::MomentAccumulator {
   }
 
  private:
-  OnDevice<Pipeline> pipeline_;
+  Retrying<Pipeline, Gathered> pipeline_;
 };
 
 }  // namespace

@@ -4,13 +4,14 @@
 #include "cuda/kernels/counts.hpp"
 #include "cuda/kernels/ordered_sums.hpp"
 #include "cuda/row_grouper.hpp"
+#include "cuda/runtime/tile_size.hpp"
 
 namespace batchbayes::cuda {
 namespace {
 
 class Pipeline {
  public:
-  explicit Pipeline(Index tile_rows) : requested_rows_(tile_rows) {}
+  Pipeline(TileSize& tile_size, std::monostate /*nothing*/) : tile_size_(tile_size) {}
 
   detail::Counts count(const detail::TrainingBatch& batch, const detail::CountLayout& layout) {
     const DrainOnExit drain_compute(stream_);
@@ -25,8 +26,8 @@ class Pipeline {
 
     detail::Counts counts(batch.classes, layout.slots());
     const Index transfer = TileFeeder::transfer_bytes(batch);
-    const Index tile_rows = plan_tile_rows(batch.x.rows, requested_rows_, 0,
-                                           4 * transfer + RowGrouper::row_bytes, transfer);
+    const Index tile_rows =
+        tile_size_.plan(batch.x.rows, 0, 4 * transfer + RowGrouper::row_bytes, transfer);
     feed_tiles(feeder_, batch, tile_rows, [&](const DeviceTile& tile, Index index) {
       add(tile, grouper_.group(tile, index * tile_rows, counts.rows), on_device);
       feeder_.release(index);
@@ -40,6 +41,23 @@ class Pipeline {
       counts.weights[k] = totals[(k + 1) * on_device.width - 1];
     }
     return counts;
+  }
+
+  std::vector<detail::StoredMoment> stored_moments(const detail::TrainingBatch& batch) {
+    const DrainOnExit drain_compute(stream_);
+    const DrainOnExit drain_copies(feeder_.stream());
+    feeder_.begin(batch);
+    upload(class_of_code_.reserve(std::ssize(batch.class_of_code)), batch.class_of_code, stream_);
+    const Index size = batch.classes * batch.x.columns;
+    fill_bytes(moments_.reserve(size), 0, size, stream_);
+    const Index transfer = TileFeeder::transfer_bytes(batch);
+    feed_tiles(feeder_, batch, tile_size_.plan(batch.x.rows, 0, 4 * transfer, transfer),
+               [&](const DeviceTile& tile, Index index) {
+                 merge_entries(sorter_.sort(tile.rows, scratch_, stream_), tile.codes,
+                               class_of_code_.data(), tile.weights, moments_.data(), stream_);
+                 feeder_.release(index);
+               });
+    return download(moments_.data(), size, stream_);
   }
 
  private:
@@ -70,14 +88,14 @@ class Pipeline {
       add_in_order({partials, count, layout.width, grouped.segments + first, totals_.data()},
                    stream_);
     }
-    if (!tile.rows.is_sparse()) return;
+    if (!tile.rows.is_sparse() || layout.feed_count == 0) return;
     const Transposition entries = sorter_.sort(tile.rows, scratch_, stream_);
     fill_bytes(class_of_row_.reserve(tile.rows.count), 0xFF, tile.rows.count, stream_);
     count_entries(entries, grouped, grouper_.sorted_classes(), layout, class_of_row_.data(),
                   totals_.data(), stream_);
   }
 
-  Index requested_rows_;
+  TileSize& tile_size_;
   Stream stream_;
   TileFeeder feeder_{stream_};
   RowGrouper grouper_{stream_};
@@ -87,6 +105,8 @@ class Pipeline {
   DeviceBuffer<int> class_of_row_;
   DeviceBuffer<double> partials_;
   DeviceBuffer<double> totals_;
+  DeviceBuffer<std::int32_t> class_of_code_;
+  DeviceBuffer<detail::StoredMoment> moments_;
 };
 
 class CudaCounter final : public detail::Counter {
@@ -98,8 +118,12 @@ class CudaCounter final : public detail::Counter {
     return pipeline_.use([&](Pipeline& pipeline) { return pipeline.count(batch, layout); });
   }
 
+  std::vector<detail::StoredMoment> stored_moments(const detail::TrainingBatch& batch) override {
+    return pipeline_.use([&](Pipeline& pipeline) { return pipeline.stored_moments(batch); });
+  }
+
  private:
-  OnDevice<Pipeline> pipeline_;
+  Retrying<Pipeline> pipeline_;
 };
 
 }  // namespace

@@ -44,6 +44,27 @@ class CudaBackend final : public detail::ComputeBackend {
     return cuda::make_scorer(device_, std::move(forms), tile_rows);
   }
 
+  [[nodiscard]] std::unique_ptr<detail::CategoryEncoder> make_encoder() const override {
+    return cuda::make_encoder(device_);
+  }
+
+  [[nodiscard]] std::unique_ptr<detail::Drawer> make_drawer(
+      detail::DrawTables tables) const override {
+    return cuda::make_drawer(device_, tables);
+  }
+
+  [[nodiscard]] std::unique_ptr<detail::Evaluator> make_evaluator(
+      detail::TallyLayout layout) const override {
+    return cuda::make_evaluator(device_, layout);
+  }
+
+  void download(void* to, const void* from, Index bytes, void* stream) const override {
+    const DeviceScope scope(device_);
+    auto* const producer = static_cast<cudaStream_t>(stream);
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, producer), "copying");
+    check(cudaStreamSynchronize(producer), "copying");
+  }
+
  private:
   int device_;
   mutable OnDevice<Factoring> factoring_;

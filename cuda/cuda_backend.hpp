@@ -22,4 +22,10 @@ std::vector<detail::Breakdown> invert_factors(std::span<detail::PackedMatrix* co
 std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::ScoreForms forms,
                                                 Index tile_rows);
 
+std::unique_ptr<detail::CategoryEncoder> make_encoder(int device);
+
+std::unique_ptr<detail::Drawer> make_drawer(int device, const detail::DrawTables& tables);
+
+std::unique_ptr<detail::Evaluator> make_evaluator(int device, detail::TallyLayout layout);
+
 }  // namespace batchbayes::cuda

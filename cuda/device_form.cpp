@@ -159,6 +159,8 @@ void DeviceForm<T>::score(const DeviceRows& rows, const detail::ResultPointers& 
   if (form.has_discrete_terms() || (careful && form.skips_missing()))
     add_terms(epilogue, distances, careful);
   write_results(epilogue, stream_);
+  if (form.counts_orderings && results.log_density != nullptr)
+    add_log_orderings(rows, results, stream_);
 }
 
 template <Real T>

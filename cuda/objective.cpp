@@ -10,6 +10,7 @@
 #include "cuda/kernels/ordered_sums.hpp"
 #include "cuda/kernels/table_terms.hpp"
 #include "cuda/row_grouper.hpp"
+#include "cuda/runtime/tile_size.hpp"
 
 namespace batchbayes::cuda {
 namespace {
@@ -19,7 +20,7 @@ constexpr int summed_abreast = 256;
 
 class Pipeline {
  public:
-  explicit Pipeline(Index tile_rows) : requested_rows_(tile_rows) {}
+  Pipeline(TileSize& tile_size, std::monostate /*nothing*/) : tile_size_(tile_size) {}
 
   void add(const detail::TrainingBatch& batch, Index number, const detail::LogisticPoint& point,
            detail::LogisticSums& sums) {
@@ -70,8 +71,7 @@ class Pipeline {
     const Index scratch =
         Index{sizeof(double)} * (2 * shape.classes + 2 + (sparse ? 0 : shape.features));
     if (!tile_rows_.contains(number)) {
-      tile_rows_[number] =
-          plan_tile_rows(batch.x.rows, requested_rows_, 0, 4 * transfer + scratch, transfer);
+      tile_rows_[number] = tile_size_.plan(batch.x.rows, 0, 4 * transfer + scratch, transfer);
     }
     const Index bytes = batch.x.rows * transfer * (sparse ? 3 : 1);
     const bool keeps =
@@ -133,7 +133,7 @@ class Pipeline {
                  stream_);
   }
 
-  Index requested_rows_;
+  TileSize& tile_size_;
   Stream stream_;
   Libraries libraries_{stream_};
   TileFeeder feeder_{stream_};
@@ -161,7 +161,7 @@ class CudaObjective final : public detail::LogisticObjective {
   }
 
  private:
-  OnDevice<Pipeline> pipeline_;
+  Retrying<Pipeline> pipeline_;
 };
 
 }  // namespace

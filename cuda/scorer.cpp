@@ -8,6 +8,7 @@
 #include "cuda/result_stage.hpp"
 #include "cuda/runtime/fetch_row.hpp"
 #include "cuda/runtime/tile_feeder.hpp"
+#include "cuda/runtime/tile_size.hpp"
 
 namespace batchbayes::cuda {
 namespace {
@@ -16,8 +17,8 @@ using detail::ResultPointers;
 
 class Pipeline {
  public:
-  Pipeline(detail::ScoreForms forms, Index tile_rows)
-      : form_(std::move(forms.float64)), requested_rows_(tile_rows) {
+  Pipeline(TileSize& tile_size, const detail::ScoreForms& forms)
+      : form_(forms.float64), tile_size_(tile_size) {
     if (forms.float32) {
       float32_.emplace(forms.float32, compute_);
     } else {
@@ -25,7 +26,7 @@ class Pipeline {
     }
   }
 
-  void run(const MatrixView& x, const ResultPointers& results) {
+  std::vector<Index> run(const MatrixView& x, const ResultPointers& results) {
     const DrainOnExit drain_compute(compute_);
     const DrainOnExit drain_uploads(feeder_.stream());
     const DrainOnExit drain_downloads(downloads_);
@@ -39,15 +40,21 @@ class Pipeline {
                           2 * Index{sizeof(int)};
     const Index row_bytes = 2 * transfer + scratch;
     const Index tile_rows =
-        plan_tile_rows(x.rows, requested_rows_, settled_bytes_ / row_bytes, row_bytes, transfer);
+        tile_size_.plan(x.rows, settled_bytes_ / row_bytes, row_bytes, transfer);
     const Index tiles = ceil_div(x.rows, tile_rows);
+    std::vector<Index> bad_rows;
     for (Index tile = 0; tile < tiles + 2; ++tile) {
-      if (tile >= 2) finish(tile - 2, tile_rows, x);
+      if (tile >= 2) finish(tile - 2, tile_rows, bad_rows);
+      if (!bad_rows.empty() && !results.lists_bad_rows) {
+        const std::vector<double> values = fetch_row(x, bad_rows[0], compute_);
+        detail::throw_unscorable_row(bad_rows[0], {values, x.columns}, *form_);
+      }
       if (tile >= tiles) continue;
       feeder_.send(batch, tile, tile_rows);
       start(tile, tile_rows, results);
     }
     settled_bytes_ = std::max(settled_bytes_, tile_rows * row_bytes);
+    return bad_rows;
   }
 
  private:
@@ -96,7 +103,7 @@ class Pipeline {
     return rows;
   }
 
-  void finish(Index tile, Index tile_rows, const MatrixView& x) {
+  void finish(Index tile, Index tile_rows, std::vector<Index>& bad_rows) {
     Slot& slot = slots_[tile % 2];
     std::vector<int> hard = sorted_hard_rows(slot);
     if (!hard.empty() && (float32_ || form_->skips_missing())) {
@@ -105,16 +112,12 @@ class Pipeline {
       queue_pass(*float64_, slot, slot.rows.listed(list, static_cast<int>(hard.size())), true);
       hard = sorted_hard_rows(slot);
     }
-    if (!hard.empty()) {
-      const Index row = tile * tile_rows + hard[0];
-      const std::vector<double> values = fetch_row(x, row, compute_);
-      detail::throw_unscorable_row(row, {values, x.columns}, *form_);
-    }
+    for (const int row : hard) bad_rows.push_back(tile * tile_rows + row);
     slot.stage.deliver();
   }
 
   std::shared_ptr<const detail::ScoreForm> form_;
-  Index requested_rows_;
+  TileSize& tile_size_;
   Index settled_bytes_ = 0;
   Stream compute_;
   Stream downloads_;
@@ -128,14 +131,14 @@ class Pipeline {
 class CudaScorer final : public detail::FormScorer {
  public:
   CudaScorer(int device, detail::ScoreForms forms, Index tile_rows)
-      : pipeline_(device, std::move(forms), tile_rows) {}
+      : pipeline_(device, tile_rows, std::move(forms)) {}
 
-  void score(const MatrixView& x, const ResultPointers& results) const override {
-    pipeline_.use([&](Pipeline& pipeline) { pipeline.run(x, results); });
+  std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const override {
+    return pipeline_.use([&](Pipeline& pipeline) { return pipeline.run(x, results); });
   }
 
  private:
-  mutable OnDevice<Pipeline> pipeline_;
+  mutable Retrying<Pipeline, detail::ScoreForms> pipeline_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ void with_thrust(cudaStream_t stream, Allocator& scratch, Work work) {
   try {
     work(thrust::cuda::par_nosync(scratch).on(stream));
   } catch (const thrust::system_error& error) {
-    check(static_cast<cudaError_t>(error.code().value()), "sorting rows by class");
+    check(static_cast<cudaError_t>(error.code().value()), "sorting");
     throw;
   }
 }

@@ -4,13 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "core/labels.hpp"
+
 namespace batchbayes::detail {
 
 /// Without the spaces around it, non-breaking ones too.
 std::string_view trimmed(std::string_view text);
-
-/// ASCII letters in lower case.
-std::string lower_case(std::string_view text);
 
 bool is_utf8(std::string_view text);
 

@@ -42,8 +42,7 @@ struct HessianCost {
     const double pairs = classes * (classes - 1) / 2;
     passes = pairs * (width + overhead) / (4 * classes + overhead / 2);
     operations = pairs * (width + overhead) * width * static_cast<double>(rows.rows());
-    possible = !rows.uses_device_memory() &&
-               (std::ssize(problem.active_classes()) - 1) * (features + 1) <= most_parameters;
+    possible = (std::ssize(problem.active_classes()) - 1) * (features + 1) <= most_parameters;
   }
 
   [[nodiscard]] bool suits_newton() const { return possible && (passes <= 3 || operations <= 1e8); }

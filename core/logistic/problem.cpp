@@ -2,7 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <cmath>
-#include <cstring>
+
 #include <limits>
 
 namespace batchbayes::detail {
@@ -18,15 +18,13 @@ VectorXd flattened(const RowMatrix& rows) {
   return Eigen::Map<const VectorXd>(rows.data(), rows.size());
 }
 
-/// Dense rows, with zeros in those of weight 0, which may hold anything.
-MatrixView without_weightless_rows(const TrainingBatch& batch, RowBuffer& buffer) {
-  if (!batch.x.is_sparse() && batch.weights.values.empty()) return batch.x;
-  const MatrixView copy = buffer.copy_of(batch.x);
-  const Index row_bytes = copy.columns * size_of(copy.type);
-  for (Index row = 0; row < copy.rows; ++row) {
-    if (batch.weight_of(row) == 0)
-      std::memset(reinterpret_cast<char*>(buffer.values<float>()) + row * row_bytes, 0, row_bytes);
-  }
+/// `values` itself if it lies on the host, and otherwise `copy`, filled from it.
+template <class T>
+std::span<const T> on_host(std::span<const T> values, MemorySpace space, void* stream,
+                           const ComputeBackend& backend, std::vector<T>& copy) {
+  if (space == MemorySpace::host || values.empty()) return values;
+  copy.resize(values.size());
+  backend.download(copy.data(), values.data(), static_cast<Index>(values.size_bytes()), stream);
   return copy;
 }
 
@@ -172,10 +170,17 @@ MatrixXd LogisticProblem::loss_hessian(const VectorXd& point) {
   rows_.for_each_batch([&](const TrainingBatch& whole, Index /*number*/) {
     const std::vector<std::int32_t> one_class(whole.class_of_code.size());
     for_each_block(whole.x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
-      const TrainingBatch batch = whole.part(block, first);
-      const MatrixView x = without_weightless_rows(batch, buffer);
+      TrainingBatch batch = whole.part(buffer.dense(block), first);
+      const MatrixView& x = batch.x;
+      std::vector<std::int32_t> codes;
+      std::vector<double> row_weights;
+      batch.codes = on_host(batch.codes, batch.code_space, x.stream, backend_, codes);
+      batch.weights =
+          on_host(batch.weights.values, batch.weights.space, x.stream, backend_, row_weights);
       Array<double> proba(x.rows * classes);
-      scorer->score(x, {.proba = proba.data()});
+      // Only rows of weight 0 can be bad by now.
+      for (const Index row : scorer->score(x, {.proba = proba.data(), .lists_bad_rows = true}))
+        std::fill_n(&proba[row * classes], classes, 0);
       std::vector<double> weights(x.rows);
       for (const Pair& pair : pairs) {
         for (Index row = 0; row < x.rows; ++row) {

@@ -15,7 +15,7 @@ constexpr double expected_passes = 30;
 
 /// Diagonal moments without filling in the zeros, which join each column at the end.
 Statistics sparse_statistics(const MatrixView& x, const LabelView& labels,
-                             const WeightView& weights, const Schema& schema) {
+                             const WeightView& weights, const Schema& schema, Counter& counter) {
   const BatchLabels encoded(labels);
   check_reachable(Backend::cpu,
                   encoded.space() == MemorySpace::device || weights.space == MemorySpace::device);
@@ -27,20 +27,20 @@ Statistics sparse_statistics(const MatrixView& x, const LabelView& labels,
       x, encoded.codes(), MemorySpace::host, class_of_code, classes.size(), weights};
 
   Moments moments(ScatterShape::diagonal, x.columns, classes.size());
-  for (Index row = 0; row < x.rows; ++row) {
-    const double weight = batch.weight_of(row);
-    if (weight == 0) continue;
-    ClassMoments& one = moments.classes[batch.class_of(row)];
-    ++one.rows;
-    one.weight += weight;
-    for_each_stored(x, row, [&](Index j, double value) {
-      merge_feature(one, j, {weight, value, 0});
-    });
+  const Counts counts = counter.count(batch, {.features = x.columns});
+  const std::vector<StoredMoment> stored = counter.stored_moments(batch);
+  for (Index k = 0; k < classes.size(); ++k) {
+    ClassMoments& one = moments.classes[k];
+    one.rows = counts.rows[k];
+    one.weight = counts.weights[k];
+    for (Index j = 0; j < x.columns; ++j) {
+      const StoredMoment& column = stored[k * x.columns + j];
+      merge_feature(one, j, column.moment);
+      if (column.entries < one.rows)
+        merge_feature(one, j, {std::max(0.0, one.weight - column.moment.weight), 0, 0});
+    }
   }
-  for (ClassMoments& one : moments.classes) {
-    for (Index j = 0; j < x.columns; ++j)
-      merge_feature(one, j, {std::max(0.0, one.weight - one.present[j]), 0, 0});
-  }
+  if (!moments.is_finite()) check_values(x, weights.values, {});
   return Statistics(
       {ModelKind::gaussian_nb, schema, classes.names(), x.type, std::move(moments), {}});
 }
@@ -83,6 +83,7 @@ TrainingSet::TrainingSet(const BatchSource& source, bool batches_last, const Sch
   });
   if (rows_ == 0) throw FitError("there is no row to fit; check the data");
   if (dense_accumulator_) statistics_ = std::move(*dense_accumulator_).statistics();
+  sparse_counter_.reset();
   classes_ = Dictionary(statistics_->classes());
 }
 
@@ -94,16 +95,20 @@ void TrainingSet::gather(const MatrixView& x, const LabelView& labels, const Wei
   if (rows_ == 0) {
     is_sparse_ = x.is_sparse();
     execution.backend = choose_backend(x, labels, device_batch, execution);
-    if (!is_sparse_)
+    if (is_sparse_) {
+      sparse_counter_ = select_backend(execution, {})->make_counter(execution.batch_rows);
+    } else {
       dense_accumulator_.emplace(wide ? ModelKind::gaussian_nb : ModelKind::lda, schema, execution);
+    }
   }
   if (x.is_sparse() != is_sparse_)
     throw UsageError("some batches are sparse and some dense; give all in one form");
   // Diagonal moments would skip a missing value.
-  if ((is_sparse_ || wide) && !device_batch) check_values(x, weights.values, {});
+  if (wide && !is_sparse_ && !device_batch) check_values(x, weights.values, {});
   if (dense_accumulator_) return dense_accumulator_->add(x, labels, weights);
-  if (statistics_) return statistics_->merge(sparse_statistics(x, labels, weights, schema));
-  statistics_ = sparse_statistics(x, labels, weights, schema);
+  Statistics gathered = sparse_statistics(x, labels, weights, schema, *sparse_counter_);
+  if (statistics_) return statistics_->merge(gathered);
+  statistics_ = std::move(gathered);
 }
 
 void TrainingSet::keep(const MatrixView& x, const LabelView& labels, const WeightView& weights,

@@ -25,7 +25,7 @@ class TrainingSet {
 
   /// With the pooled scatter if the rows are dense and not very wide, otherwise with diagonals.
   [[nodiscard]] StatisticsData& statistics() { return statistics_->data(); }
-  [[nodiscard]] bool uses_device_memory() const { return uses_device_memory_; }
+
   [[nodiscard]] bool is_sparse() const { return is_sparse_; }
   [[nodiscard]] Index rows() const { return rows_; }
 
@@ -57,6 +57,7 @@ class TrainingSet {
 
   const BatchSource& source_;
   std::optional<Accumulator> dense_accumulator_;
+  std::unique_ptr<Counter> sparse_counter_;
   std::optional<Statistics> statistics_;
   Dictionary classes_;
   std::deque<Kept> kept_;

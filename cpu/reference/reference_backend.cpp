@@ -7,6 +7,7 @@
 
 #include "core/bad_rows.hpp"
 #include "core/dense.hpp"
+#include "core/log_factorial.hpp"
 #include "core/sparse.hpp"
 
 namespace batchbayes::detail {
@@ -109,38 +110,55 @@ class ReferenceScorer final : public FormScorer {
  public:
   explicit ReferenceScorer(std::shared_ptr<const ScoreForm> form) : form_(std::move(form)) {}
 
-  void score(const MatrixView& x, const ResultPointers& results) const override {
-    const ScoreForm& form = *form_;
-    VectorXd distances(form.classes);
-    VectorXd scores(form.classes);
+  std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const override {
+    std::vector<Index> bad_rows;
     for (Index row = 0; row < x.rows; ++row) {
-      const VectorXd values = form.kind == FormKind::none ? VectorXd() : row_of(x, row);
-      for (Index k = 0; k < form.classes; ++k) {
-        const double product = std::isinf(form.bias[k]) ? 0 : distance(values, k);
-        results.store(results.products, row * form.classes + k, product);
-        distances[k] = form.bias[k] + product;
-        scores[k] =
-            form.offsets[k] - distances[k] / 2 + missing_term(values, k) + discrete_term(x, row, k);
-        if (!std::isfinite(product) || std::isnan(scores[k]))
-          throw_unscorable_row(row, x.slice(row, 1), form);
-      }
-      if (!std::isfinite(scores.maxCoeff())) throw_unscorable_row(row, x.slice(row, 1), form);
-      const double log_evidence = write_posteriors(scores, row, results);
-      if (!form.losses.empty()) write_decision(scores.array() - log_evidence, row, results);
-      if (!results.needs_distance()) continue;
-      Index nearest = 0;
-      const double least = distances.minCoeff(&nearest);
-      const double full =
-          form.kind == FormKind::linear
-              ? whitened_square(form.whitening[0], values - as_vector(form.mean_of(nearest)))
-              : least;
-      results.store(results.mahalanobis, row, std::sqrt(full));
-      results.store(results.log_density, row,
-                    form.common_offset + log_evidence + (least - full) / 2);
+      if (score_row(x, row, results)) continue;
+      if (!results.lists_bad_rows) throw_unscorable_row(row, x.slice(row, 1), *form_);
+      bad_rows.push_back(row);
     }
+    return bad_rows;
   }
 
  private:
+  /// False for a bad row.
+  [[nodiscard]] bool score_row(const MatrixView& x, Index row,
+                               const ResultPointers& results) const {
+    const ScoreForm& form = *form_;
+    VectorXd distances(form.classes);
+    VectorXd scores(form.classes);
+    const VectorXd values = form.kind == FormKind::none ? VectorXd() : row_of(x, row);
+    for (Index k = 0; k < form.classes; ++k) {
+      const double product = std::isinf(form.bias[k]) ? 0 : distance(values, k);
+      results.store(results.products, row * form.classes + k, product);
+      distances[k] = form.bias[k] + product;
+      scores[k] =
+          form.offsets[k] - distances[k] / 2 + missing_term(values, k) + discrete_term(x, row, k);
+      if (!std::isfinite(product) || std::isnan(scores[k])) return false;
+    }
+    if (!std::isfinite(scores.maxCoeff())) return false;
+    const double log_evidence = write_posteriors(scores, row, results);
+    if (!form.losses.empty()) write_decision(scores.array() - log_evidence, row, results);
+    if (!results.needs_distance()) return true;
+    Index nearest = 0;
+    const double least = distances.minCoeff(&nearest);
+    const double full =
+        form.kind == FormKind::linear
+            ? whitened_square(form.whitening[0], values - as_vector(form.mean_of(nearest)))
+            : least;
+    results.store(results.mahalanobis, row, std::sqrt(full));
+    results.store(results.log_density, row,
+                  form.common_offset + log_evidence + (least - full) / 2 + log_orderings(x, row));
+    return true;
+  }
+
+  [[nodiscard]] double log_orderings(const MatrixView& x, Index row) const {
+    if (!form_->counts_orderings) return 0;
+    const Eigen::ArrayXd values = row_of(x, row);
+    const Eigen::ArrayXd counts = values.isNaN().select(0, values);
+    return log_factorial(counts.sum()) - counts.unaryExpr(&log_factorial).sum();
+  }
+
   [[nodiscard]] double distance(const VectorXd& values, Index k) const {
     const ScoreForm& form = *form_;
     if (form.kind == FormKind::none) return 0;
@@ -241,6 +259,18 @@ class ReferenceBackend final : public ComputeBackend {
   [[nodiscard]] std::unique_ptr<FormScorer> make_scorer(ScoreForms forms,
                                                         Index /*tile_rows*/) const override {
     return std::make_unique<ReferenceScorer>(forms.float64);
+  }
+
+  [[nodiscard]] std::unique_ptr<CategoryEncoder> make_encoder() const override {
+    return make_reference_encoder();
+  }
+
+  [[nodiscard]] std::unique_ptr<Drawer> make_drawer(DrawTables tables) const override {
+    return make_reference_drawer(std::move(tables));
+  }
+
+  [[nodiscard]] std::unique_ptr<Evaluator> make_evaluator(TallyLayout layout) const override {
+    return make_reference_evaluator(layout);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/dense.hpp"
 #include "core/sparse.hpp"
+#include "core/stored_moments.hpp"
 #include "cpu/reference/reference_backend.hpp"
 
 namespace batchbayes::detail {
@@ -30,6 +31,10 @@ class ReferenceCounter final : public Counter {
       }
     }
     return counts;
+  }
+
+  std::vector<StoredMoment> stored_moments(const TrainingBatch& batch) override {
+    return stored_moments_of(batch, 0, batch.x.rows);
   }
 };
 

@@ -219,8 +219,10 @@ void BlockScorer<T>::write_distances(const MatrixView& x, Tile& tile,
   for (Index i = 0; i < tile.rows.count; ++i) {
     T& best = tile.column(best_score)[i];
     const double shared_term = (static_cast<double>(least[i]) - full[i]) / 2;
-    results.store(results.log_density, tile.rows[i],
-                  form_->common_offset + (best + shared_term) + tile.column(log_sum)[i]);
+    const double orderings = form_->counts_orderings ? log_orderings(x, tile.rows[i]) : 0;
+    results.store(
+        results.log_density, tile.rows[i],
+        form_->common_offset + (best + shared_term) + tile.column(log_sum)[i] + orderings);
     results.store(results.mahalanobis, tile.rows[i], std::sqrt(static_cast<double>(full[i])));
     if (!std::isfinite(full[i])) best = std::numeric_limits<T>::quiet_NaN();
   }

@@ -1,5 +1,8 @@
 #include "cpu/simd/discrete_terms.hpp"
 
+#include <utility>
+#include "core/log_factorial.hpp"
+
 #include "core/packed.hpp"
 #include "core/sparse.hpp"
 
@@ -77,11 +80,40 @@ Index DiscreteTerms::pick_categories(const MatrixView& x, Index row, Scratch& sc
   scratch.amounts.resize(scratch.picks.size(), 1);
   const T* values = static_cast<const T*>(x.data) + row * x.row_stride;
   Index count = 0;
+  if (x.column_stride == 1 && std::ssize(form_.categorical_columns) == x.columns) {
+    // Without gaps, this vectorises.
+    for (Index j = 0; j < x.columns; ++j) count += values[j] == values[j] ? 1 : 0;
+    if (std::exchange(count, 0) == x.columns) {
+      std::copy_n(values, x.columns, scratch.picks.data());
+      return x.columns;
+    }
+  }
   for (const Index j : form_.categorical_columns) {
     const T category = values[j * x.column_stride];
     if (category == category) scratch.picks[count++] = static_cast<std::int32_t>(category);
   }
   return count;
+}
+
+double log_orderings(const MatrixView& x, Index row) {
+  constexpr int tabulated = 1024;
+  static const std::vector<double> table = [] {
+    std::vector<double> values(tabulated);
+    for (int count = 0; count < tabulated; ++count) values[count] = log_factorial(count);
+    return values;
+  }();
+  const auto looked_up = [](double count) {
+    const int whole = count < tabulated ? static_cast<int>(count) : 0;
+    return whole == count ? table[whole] : log_factorial(count);
+  };
+  double total = 0;
+  double sum = 0;
+  for_each_stored(x, row, [&](Index /*column*/, double value) {
+    const double count = value > 0 ? value : 0;
+    total += count;
+    sum += looked_up(count);
+  });
+  return looked_up(total) - sum;
 }
 
 }  // namespace batchbayes::detail

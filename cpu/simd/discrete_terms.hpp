@@ -43,4 +43,7 @@ class DiscreteTerms {
   Array<double> table_;
 };
 
+/// The log of the number of orders in which a row's words can come.
+double log_orderings(const MatrixView& x, Index row);
+
 }  // namespace batchbayes::detail

@@ -32,6 +32,18 @@ class SimdBackend final : public ComputeBackend {
                                                         Index /*tile_rows*/) const override {
     return make_simd_scorer(forms);
   }
+
+  [[nodiscard]] std::unique_ptr<CategoryEncoder> make_encoder() const override {
+    return make_simd_encoder();
+  }
+
+  [[nodiscard]] std::unique_ptr<Drawer> make_drawer(DrawTables tables) const override {
+    return make_simd_drawer(std::move(tables));
+  }
+
+  [[nodiscard]] std::unique_ptr<Evaluator> make_evaluator(TallyLayout layout) const override {
+    return make_simd_evaluator(layout);
+  }
 };
 
 }  // namespace

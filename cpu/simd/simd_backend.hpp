@@ -18,6 +18,9 @@ std::unique_ptr<MomentAccumulator> make_simd_accumulator(ScatterShape shape, Ind
 std::unique_ptr<Counter> make_simd_counter();
 std::unique_ptr<LogisticObjective> make_simd_objective();
 std::unique_ptr<FormScorer> make_simd_scorer(const ScoreForms& forms);
+std::unique_ptr<CategoryEncoder> make_simd_encoder();
+std::unique_ptr<Drawer> make_simd_drawer(DrawTables tables);
+std::unique_ptr<Evaluator> make_simd_evaluator(TallyLayout layout);
 std::vector<Breakdown> invert_factors_with_lapack(std::span<PackedMatrix* const> covariances,
                                                   Index order);
 

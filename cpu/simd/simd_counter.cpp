@@ -1,3 +1,4 @@
+#include "core/stored_moments.hpp"
 #include "cpu/simd/parts.hpp"
 #include "cpu/simd/simd_backend.hpp"
 #include "cpu/simd/sum_kernels.hpp"
@@ -23,6 +24,15 @@ class SimdCounter final : public Counter {
     };
     return sum_over_parts(batch.x, batch.classes * layout.slots(), count_rows,
                           [](Counts& into, const Counts& other) { into.add(other); });
+  }
+
+  std::vector<StoredMoment> stored_moments(const TrainingBatch& batch) override {
+    return sum_over_parts(
+        batch.x, batch.classes * batch.x.columns,
+        [&](Index first, Index end) { return stored_moments_of(batch, first, end); },
+        [](std::vector<StoredMoment>& into, const std::vector<StoredMoment>& other) {
+          for (std::size_t at = 0; at < into.size(); ++at) into[at].merge(other[at]);
+        });
   }
 
  private:

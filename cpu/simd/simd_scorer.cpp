@@ -52,14 +52,16 @@ class SimdScorer final : public FormScorer {
              std::shared_ptr<const ScoreForm> float64_form)
       : fast_(std::move(fast_form), false), float64_form_(std::move(float64_form)) {}
 
-  void score(const MatrixView& x, const ResultPointers& results) const override {
+  std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const override {
     std::vector<Index> hard = score_in_parallel(fast_, x, {0, x.rows}, results);
     const bool skips_missing = float64_form_->skips_missing();
     if (!hard.empty() && (std::same_as<T, float> || skips_missing)) {
       tbb::collaborative_call_once(careful_made_, [&] { careful_.emplace(float64_form_, true); });
       hard = score_in_parallel(*careful_, x, {0, std::ssize(hard), hard.data()}, results);
     }
-    if (!hard.empty()) throw_unscorable_row(hard[0], x.slice(hard[0], 1), *float64_form_);
+    if (!hard.empty() && !results.lists_bad_rows)
+      throw_unscorable_row(hard[0], x.slice(hard[0], 1), *float64_form_);
+    return hard;
   }
 
  private:

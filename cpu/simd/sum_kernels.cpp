@@ -74,24 +74,42 @@ void add_fed(Feed feed, double threshold, const T* values, Index count, double w
   });
 }
 
+/// Keeps eight sums, so that none waits for the one before.
+template <Index Vectors>
+HWY_INLINE void combine_columns(const double* table, Index row_width, const std::int32_t* rows,
+                                const double* amounts, Index count, double* out) {
+  constexpr Index chains = 8 / Vectors;
+  Doubles sums[chains][Vectors];
+  HWY_UNROLL(8)
+  for (Index at = 0; at < 8; ++at) sums[at / Vectors][at % Vectors] = hn::Zero(doubles);
+  const auto add = [&](Index i, Index chain) HWY_ATTR {
+    const double* row = table + rows[i] * row_width;
+    HWY_UNROLL(4)
+    for (Index v = 0; v < Vectors; ++v)
+      sums[chain][v] = hn::MulAdd(hn::Set(doubles, amounts[i]), hn::Load(doubles, row + v * width),
+                                  sums[chain][v]);
+  };
+  Index i = 0;
+  for (; i + chains <= count; i += chains) {
+    HWY_UNROLL(8)
+    for (Index chain = 0; chain < chains; ++chain) add(i + chain, chain);
+  }
+  for (; i < count; ++i) add(i, 0);
+  HWY_UNROLL(8)
+  for (Index at = Vectors; at < 8; ++at)
+    sums[0][at % Vectors] = hn::Add(sums[0][at % Vectors], sums[at / Vectors][at % Vectors]);
+  HWY_UNROLL(4)
+  for (Index v = 0; v < Vectors; ++v) hn::StoreU(sums[0][v], doubles, out + v * width);
+}
+
 void combine_rows(const double* table, Index row_width, const std::int32_t* rows,
                   const double* amounts, Index count, double* out) {
-  for (Index column = 0; column < row_width; column += width) {
-    const auto add = [=](Index i, Doubles sum) HWY_ATTR {
-      return hn::MulAdd(hn::Set(doubles, amounts[i]),
-                        hn::Load(doubles, table + rows[i] * row_width + column), sum);
-    };
-    // Four sums, so that none waits for the one before.
-    Doubles sums[4] = {hn::Zero(doubles), hn::Zero(doubles), hn::Zero(doubles), hn::Zero(doubles)};
-    Index i = 0;
-    for (; i + 4 <= count; i += 4) {
-      HWY_UNROLL(4)
-      for (Index s = 0; s < 4; ++s) sums[s] = add(i + s, sums[s]);
-    }
-    for (; i < count; ++i) sums[0] = add(i, sums[0]);
-    hn::StoreU(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])), doubles,
-               out + column);
-  }
+  Index at = 0;
+  for (; at + 4 * width <= row_width; at += 4 * width)
+    combine_columns<4>(table + at, row_width, rows, amounts, count, out + at);
+  for (; at + 2 * width <= row_width; at += 2 * width)
+    combine_columns<2>(table + at, row_width, rows, amounts, count, out + at);
+  if (at < row_width) combine_columns<1>(table + at, row_width, rows, amounts, count, out + at);
 }
 
 void weigh(const double* weights, Index columns, double* tile, double* sums) {

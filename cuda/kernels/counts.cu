@@ -72,7 +72,29 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
+__global__ void __launch_bounds__(block_threads)
+    merge_columns(Transposition t, const std::int32_t* codes, const std::int32_t* class_of_code,
+                  const double* weights, detail::StoredMoment* moments) {
+  const Index j = grid_thread_number();
+  if (j >= t.rows.features) return;
+  for (int at = t.column_starts[j]; at < t.column_starts[j + 1]; ++at) {
+    const int entry = t.sorted_entries[at];
+    const int row = t.row_of_entry[entry];
+    const double weight = weights != nullptr ? weights[row] : 1;
+    if (weight > 0)
+      moments[Index{class_of_code[codes[row]]} * t.rows.features + j].merge(
+          {{weight, t.rows.entry(entry), 0}, 1});
+  }
+}
+
 }  // namespace
+
+void merge_entries(const Transposition& entries, const std::int32_t* codes,
+                   const std::int32_t* class_of_code, const double* weights,
+                   detail::StoredMoment* moments, cudaStream_t stream) {
+  launch_threads(merge_columns, entries.rows.features, stream, entries, codes, class_of_code,
+                 weights, moments);
+}
 
 void count_segments(const GroupedRows& grouped, const DeviceLayout& layout, double* partials,
                     cudaStream_t stream) {

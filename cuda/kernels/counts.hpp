@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/feeds.hpp"
+#include "core/backend.hpp"
 #include "cuda/kernels/class_moments.hpp"
 
 namespace batchbayes::cuda {
@@ -26,5 +26,10 @@ void count_segments(const GroupedRows& grouped, const DeviceLayout& layout, doub
 void count_entries(const Transposition& entries, const GroupedRows& grouped,
                    const int* sorted_classes, const DeviceLayout& layout, int* class_of_row,
                    double* totals, cudaStream_t stream);
+
+/// Merges a sparse tile's entries into `moments`, which is classes x features.
+void merge_entries(const Transposition& entries, const std::int32_t* codes,
+                   const std::int32_t* class_of_code, const double* weights,
+                   detail::StoredMoment* moments, cudaStream_t stream);
 
 }  // namespace batchbayes::cuda

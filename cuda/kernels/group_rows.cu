@@ -60,4 +60,11 @@ void transpose_entries(const Transposition& t, SortScratch& scratch, cudaStream_
               scratch, stream);
 }
 
+void sort_pairs(double* keys, double* values, Index count, SortScratch& scratch,
+                cudaStream_t stream) {
+  scratch.reclaim();
+  with_thrust(stream, scratch,
+              [=](auto policy) { thrust::stable_sort_by_key(policy, keys, keys + count, values); });
+}
+
 }  // namespace batchbayes::cuda

@@ -57,4 +57,8 @@ struct Transposition {
 
 void transpose_entries(const Transposition& t, SortScratch& scratch, cudaStream_t stream);
 
+/// Ascending, and stable.
+void sort_pairs(double* keys, double* values, Index count, SortScratch& scratch,
+                cudaStream_t stream);
+
 }  // namespace batchbayes::cuda

@@ -15,4 +15,16 @@ struct OrderedSum {
 
 void add_in_order(const OrderedSum& sum, cudaStream_t stream);
 
+/// Terms with the place in `totals` that each belongs to. A term whose place is negative is left
+/// out.
+struct PlacedTerms {
+  double* places;  ///< Whole numbers, which are sorted by the same code as scores are.
+  double* terms;
+  Index count;
+};
+
+/// Uses up `placed`.
+void add_by_place(const PlacedTerms& placed, double* totals, SortScratch& scratch,
+                  cudaStream_t stream);
+
 }  // namespace batchbayes::cuda

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/feeds.hpp"
+#include "core/backend.hpp"
 #include "cuda/kernels/device_rows.hpp"
 
 namespace batchbayes::cuda {
@@ -21,5 +21,9 @@ void add_entry_terms(const TableTerms& terms, detail::Feed feed, double threshol
 /// Each of these columns adds the table row that its value names.
 void add_category_terms(const TableTerms& terms, const std::int32_t* columns, int column_count,
                         cudaStream_t stream);
+
+/// Adds to each log density the log of the number of orders in which the row's words can come.
+void add_log_orderings(const DeviceRows& rows, const detail::ResultPointers& results,
+                       cudaStream_t stream);
 
 }  // namespace batchbayes::cuda

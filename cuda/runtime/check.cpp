@@ -16,7 +16,8 @@ void check(cudaError_t status, const char* action) {
 void throw_failure(const char* action, const char* reason, bool out_of_memory) {
   if (out_of_memory) {
     throw MemoryError(fmt::format(
-        "CUDA ran out of memory while {}; lower --batch-rows, or use --backend cpu", action));
+        "CUDA ran out of memory while {}; stop what else uses the card, or use --backend cpu",
+        action));
   }
   throw BackendError(
       fmt::format("CUDA failed while {}: {}; check the card with nvidia-smi", action, reason));

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/memory.hpp"
 
 namespace batchbayes::cuda {
@@ -48,22 +46,5 @@ void require_space(const void* pointer, MemorySpace space, std::string_view what
 }
 
 bool is_pinned(const void* pointer) { return attributes_of(pointer).type == cudaMemoryTypeHost; }
-
-Index plan_tile_rows(Index rows, Index requested_rows, Index settled_rows, Index row_bytes,
-                     Index transfer_bytes) {
-  constexpr Index working_bytes = Index{512} << 20;
-  // Small enough that a job has several tiles to overlap, large enough to fill the bus.
-  constexpr Index staged_bytes = Index{16} << 20;
-  // Kernels number a tile's rows in 32 bits.
-  constexpr Index most_rows = Index{1} << 24;
-  const Index usual =
-      std::min(working_bytes / row_bytes, staged_bytes / std::max<Index>(transfer_bytes, 1));
-  Index tile =
-      std::clamp<Index>(requested_rows > 0 ? requested_rows : usual, 1, std::min(rows, most_rows));
-  if (tile <= settled_rows) return tile;
-  const double room = free_device_bytes() / 2;
-  while (tile > 1 && static_cast<double>(tile * row_bytes) > room) tile /= 2;
-  return std::max(tile, settled_rows);
-}
 
 }  // namespace batchbayes::cuda

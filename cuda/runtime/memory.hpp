@@ -84,10 +84,29 @@ void require_space(const void* pointer, MemorySpace space, std::string_view what
 
 bool is_pinned(const void* pointer);
 
-/// The rows in a tile, where each takes `row_bytes` of device memory and `transfer_bytes` cross the
-/// bus. The choice, and so a fit's bits, depend on free memory only if the usual tile does not fit.
-/// `settled_rows` is a size for which the buffers already exist.
-Index plan_tile_rows(Index rows, Index requested_rows, Index settled_rows, Index row_bytes,
-                     Index transfer_bytes);
+/// Puts tables in device memory, for as long as it lives.
+class TableStore {
+ public:
+  explicit TableStore(const Stream& stream) : stream_(stream) {}
+
+  /// Null for no values.
+  template <class T>
+  const T* operator()(const std::vector<T>& values) {
+    if (used_ == buffers_.size()) buffers_.emplace_back();
+    DeviceBuffer<std::byte>& buffer = buffers_[used_++];
+    if (values.empty()) return nullptr;
+    auto* place = reinterpret_cast<T*>(buffer.reserve(std::ssize(values) * sizeof(T)));
+    upload<T>(place, values, stream_);
+    return place;
+  }
+
+  /// Lets the next tables take the place of those so far.
+  void reuse() { used_ = 0; }
+
+ private:
+  const Stream& stream_;
+  std::vector<DeviceBuffer<std::byte>> buffers_;
+  std::size_t used_ = 0;
+};
 
 }  // namespace batchbayes::cuda

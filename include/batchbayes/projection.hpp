@@ -35,6 +35,7 @@ class Projector {
   [[nodiscard]] const FisherProjection& projection() const;
   /// Rows x components.
   [[nodiscard]] Array<double> project(const MatrixView& x) const;
+  [[nodiscard]] Backend backend_for(const MatrixView& x) const;
 
  private:
   struct State;

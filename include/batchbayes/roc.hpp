@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include <batchbayes/views.hpp>
@@ -12,32 +13,26 @@ struct RocPoint {
   double true_positive_rate;
 };
 
-/// An exact ROC curve. Equal scores count half. It keeps the positives' scores only, and counts
-/// negatives against them, so all positives have to come first.
+/// An exact ROC curve, in which equal scores count half. It views the memory of its `Evaluation`.
 class RocCurve {
  public:
-  void add_positive(double score, double weight = 1);
-  void add_negative(double score, double weight = 1);
+  /// `levels` are the positives' distinct scores, ascending, and `positives` their weights.
+  /// `negatives` has the weight below each level and at it, in turn, and then that above all.
+  RocCurve(std::span<const double> levels, std::span<const double> positives,
+           std::span<const double> negatives);
 
   /// NaN unless there are both positives and negatives.
-  [[nodiscard]] double area() const;
+  [[nodiscard]] double area() const { return area_; }
   /// The corners, from (0, 0) to (1, 1).
   [[nodiscard]] std::vector<RocPoint> points() const;
 
  private:
-  struct Level {
-    double score;
-    double positives;
-    double tied_negatives = 0;
-    double negatives_above = 0;  ///< Below the level before.
-  };
-
-  void close_positives();
-
-  std::vector<Level> levels_;  ///< Once closed: distinct, and from the highest down.
-  bool closed_ = false;
-  double positives_ = 0;
-  double negatives_ = 0;
+  std::span<const double> levels_;
+  std::span<const double> positives_;
+  std::span<const double> negatives_;
+  double all_positives_ = 0;
+  double all_negatives_ = 0;
+  double area_ = 0;
 };
 
 }  // namespace batchbayes

@@ -29,6 +29,7 @@ class Sampler {
 
   /// Part of an endless table, in which a row depends only on the seed and its number.
   [[nodiscard]] Sample rows(Index first, Index count) const;
+  [[nodiscard]] Backend backend() const;
 
  private:
   struct State;

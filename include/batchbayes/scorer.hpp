@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include <batchbayes/array.hpp>
 #include <batchbayes/execution.hpp>
@@ -20,6 +21,8 @@ struct Outputs {
   bool log_density = false;
   bool mahalanobis = false;
   bool risk = false;  ///< Needs a loss table.
+  /// List the rows that cannot be scored, instead of throwing for the first.
+  bool bad_rows = false;
 };
 
 /// Row-major results. Those that were not asked for are empty.
@@ -33,6 +36,7 @@ struct Predictions {
   Array<T> log_density;             ///< log p(x), with all constants.
   Array<T> mahalanobis;             ///< The distance, not squared, to the nearest class.
   Array<T> risk;                    ///< The expected loss of the decision.
+  std::vector<Index> bad_rows;      ///< Ascending. Their other results mean nothing.
 };
 
 /// Memory of the caller's for the results of `Predictions`. Empty spans are not computed.
@@ -48,6 +52,7 @@ struct OutputBuffers {
   std::span<T> mahalanobis = {};
   std::span<T> risk = {};
   MemorySpace space = MemorySpace::host;
+  std::vector<Index>* bad_rows = nullptr;  ///< On the host, whatever `space` says.
 };
 
 /// What a scorer does with a batch, once `automatic` is settled.

@@ -7,6 +7,7 @@ add_library(conformance_suite OBJECT
   formulas_test.cpp
   hard_cases_test.cpp
   logistic_test.cpp
+  metrics_test.cpp
   precision_test.cpp
   properties_test.cpp
   published_test.cpp)

@@ -98,5 +98,18 @@ TEST_F(BadRows, ADistanceThatOverflowsIsNeverNan) {
       fails_with<BadRowError>([&] { score_all(model, bad.x()); }, {"row index 7:", "overflows"}));
 }
 
+TEST_F(BadRows, CanBeListedInstead) {
+  Table table = blobs(700, 3, 2);
+  const Model model = fit_table(table, {});
+  const auto clean = predict(model, table.x(), {.proba = true}, execution());
+  table.at(3, 1) = NAN;
+  table.at(699, 0) = 1e200;
+  Execution tiled = execution();
+  tiled.batch_rows = 256;
+  const auto found = predict(model, table.x(), {.proba = true, .bad_rows = true}, tiled);
+  EXPECT_THAT(found.bad_rows, testing::ElementsAre(3, 699));
+  EXPECT_TRUE(std::equal(&found.proba[8], &found.proba[1398], &clean.proba[8]));
+}
+
 }  // namespace
 }  // namespace batchbayes::test

@@ -121,5 +121,18 @@ TEST_F(Derived, ASeedGivesTheSameRowsInAnyBatches) {
   EXPECT_THAT(Sampler(model, 9, "2", execution()).rows(0, 50).labels, testing::Each(2));
 }
 
+TEST_F(Derived, ASeedGivesTheSameRowsOnEveryBackend) {
+  Table table = blobs(200, 19, 3);
+  for (double& value : table.values) value = std::clamp(std::ceil(value), 0.0, 3.0);
+  for (const ModelKind kind : {ModelKind::gaussian_nb, ModelKind::bernoulli_nb,
+                               ModelKind::categorical_nb, ModelKind::multinomial_nb}) {
+    const Model model = fit(table.x(), table.labels, {.model = kind});
+    const Sample found = Sampler(model, 4, {}, execution()).rows(1000, 301);
+    const Sample expected = Sampler(model, 4, {}, {.backend = Backend::reference}).rows(1000, 301);
+    EXPECT_EQ(found.labels, expected.labels);
+    EXPECT_TRUE(all_close(found.values, expected.values, 1e-12));
+  }
+}
+
 }  // namespace
 }  // namespace batchbayes::test

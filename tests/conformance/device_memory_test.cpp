@@ -45,13 +45,34 @@ TEST_F(DeviceMemory, FitsWhereTheDataLies) {
 }
 
 TEST_F(DeviceMemory, SoDoTheModelsThatSum) {
-  for (const ModelKind kind : {ModelKind::logistic, ModelKind::bernoulli_nb}) {
-    EXPECT_TRUE(all_close(predict(fit_on_device(kind), table.x(), {.proba = true}).proba,
-                          predict(fit(table.x(), table.labels, table.weights, {.model = kind}),
-                                  table.x(), {.proba = true})
-                              .proba,
-                          1e-4));
+  // Categories both within and beyond the direct tables.
+  for (double& value : table.values) value = 3000 * std::min(std::round(std::abs(value)), 3.0);
+  for (const ModelKind kind :
+       {ModelKind::categorical_nb, ModelKind::multinomial_nb, ModelKind::bernoulli_nb}) {
+    const cuda::Stream stream;
+    DeviceBuffer<double> values;
+    const Outputs outputs{.proba = true, .log_density = true};
+    const auto found =
+        predict(fit_on_device(kind),
+                MatrixView(values.assign(table.values, stream), 333, 21).on_device(), outputs);
+    const auto expected =
+        predict(fit(table.x(), table.labels, table.weights, {.model = kind}), table.x(), outputs);
+    EXPECT_TRUE(all_close(found.proba, expected.proba, 1e-9));
+    EXPECT_TRUE(all_close(found.log_density, expected.log_density, 1e-9));
   }
+}
+
+TEST_F(DeviceMemory, LogisticRegressionThereHasStandardErrors) {
+  for (Index row = 0; row < 333; ++row) table.labels[row] = static_cast<std::int32_t>(row / 2 % 2);
+  table.weights[5] = 0;
+  table.at(5, 2) = NAN;
+  const auto found = fit_on_device(ModelKind::logistic).linear_coefficients();
+  table.labels[5] = 2;
+  const auto expected = fit(table.x(), table.labels, table.weights, {.model = ModelKind::logistic})
+                            .linear_coefficients();
+  ASSERT_FALSE(expected.coefficient_errors.empty());
+  EXPECT_TRUE(all_close(found.coefficients, expected.coefficients, 1e-9));
+  EXPECT_TRUE(all_close(found.coefficient_errors, expected.coefficient_errors, 1e-9));
 }
 
 TEST_F(DeviceMemory, BadRowsThereAreNamed) {

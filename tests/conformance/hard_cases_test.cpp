@@ -68,14 +68,19 @@ class HardCase : public Conformance, public testing::WithParamInterface<const ch
     const auto is_positive = [&](Index row) {
       return table.label_names[table.label_codes[row]] == expected["options"]["positive_class"];
     };
-    RocCurve curve;
+    // Log posteriors whose difference is exactly the score.
+    Predictions<double> scored;
+    std::vector<std::int32_t> truth;
     for (Index row = 0; row < table.rows; ++row) {
-      if (is_positive(row)) curve.add_positive(table.x().at(row, 0));
+      const double score = table.x().at(row, 0);
+      scored.labels.push_back(0);
+      scored.log_proba.insert(scored.log_proba.end(),
+                              {std::min(0.0, -score), std::min(0.0, score)});
+      truth.push_back(is_positive(row) ? 1 : 0);
     }
-    for (Index row = 0; row < table.rows; ++row) {
-      if (!is_positive(row)) curve.add_negative(table.x().at(row, 0));
-    }
-    EXPECT_EQ(curve.area(), expected["auc"].get<double>());
+    Evaluation evaluation({"0", "1"}, {.execution = execution()});
+    evaluation.add(truth, scored);
+    EXPECT_EQ(evaluation.auc(), expected["auc"].get<double>());
   }
 
   Array<double> log_proba(const Model& model) {

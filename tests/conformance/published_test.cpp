@@ -23,7 +23,7 @@ class RealData : public Conformance {
   }
 
   Evaluation evaluate(const Model& model, const TableBatch& table, const json& loss = {}) {
-    Evaluation evaluation(model.classes());
+    Evaluation evaluation(model.classes(), {.execution = execution()});
     const Scorer scorer =
         loss.is_null()
             ? Scorer(model, execution())

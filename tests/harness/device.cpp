@@ -32,6 +32,7 @@ struct Memory {
   std::size_t top = gap;
   std::size_t used = 0;
   std::size_t capacity = std::size_t{4} << 30;
+  std::size_t overstated = 0;
 };
 
 Memory& memory() {
@@ -92,6 +93,7 @@ void map_device_memory(bool mapped) {
 }
 
 void set_device_capacity(std::size_t bytes) { memory().capacity = bytes; }
+void overstate_free_memory(std::size_t bytes) { memory().overstated = bytes; }
 
 Counters& counters() {
   static Counters all;
@@ -170,7 +172,7 @@ cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t strea
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *total = memory().capacity;
-  *free = memory().capacity - std::min(memory().used, memory().capacity);
+  *free = memory().overstated + memory().capacity - std::min(memory().used, memory().capacity);
   return cudaSuccess;
 }
 

@@ -32,6 +32,8 @@ enum class Order { forward, reverse, shuffled };
 /// The order in which blocks, warps and lanes take their turns.
 void set_order(Order order);
 void set_device_capacity(std::size_t bytes);
+/// As if another process took this much each time just after the free memory was asked for.
+void overstate_free_memory(std::size_t bytes);
 
 struct Counters {
   std::size_t bytes_to_device = 0;

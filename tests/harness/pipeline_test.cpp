@@ -10,6 +10,7 @@ class Pipeline : public Conformance {
   void SetUp() override { ASSERT_EQ(list_devices().gpus.at(0).problem, ""); }
   void TearDown() override {
     simt::set_device_capacity(std::size_t{4} << 30);
+    simt::overstate_free_memory(0);
     EXPECT_EQ(simt::counters().live_allocations, 0);
   }
 
@@ -21,6 +22,25 @@ TEST_F(Pipeline, AJobLargerThanTheCardIsTiled) {
   simt::set_device_capacity(table_bytes / 2);
   for (const ModelKind kind : gaussian_models)
     expect_oracle(table, {.model = kind}, table, DataType::float64);
+}
+
+TEST_F(Pipeline, RunningOutOfMemoryIsRetriedWithSmallerTiles) {
+  const FitOptions counted{.model = ModelKind::bernoulli_nb};
+  const Model expected = fit(table.x(), table.labels, counted);
+  Accumulator accumulator(ModelKind::qda, Schema::numbered(12), execution());
+  const std::span<const std::int32_t> labels = table.labels;
+  accumulator.add(table.x().slice(0, 100), labels.first(100));
+
+  simt::set_device_capacity(table_bytes / 2);
+  simt::overstate_free_memory(1 << 30);
+  accumulator.add(table.x().slice(100, 2900), labels.subspan(100));
+  const Model model = fit(std::move(accumulator).statistics(), {});
+  expect_answers(score_all(model, table.x()), oracle(table, {}, table), DataType::float64);
+  EXPECT_EQ(fit_table(table, counted).probabilities(3), expected.probabilities(3));
+
+  simt::set_device_capacity(1000);
+  EXPECT_TRUE(fails_with<MemoryError>([&] { score_all(model, table.x()); },
+                                      {"ran out of memory", "--backend cpu"}));
 }
 
 TEST_F(Pipeline, AModelLargerThanTheCardIsRefusedWithItsSize) {

@@ -1,7 +1,7 @@
 add_executable(unit_tests
   arguments_test.cpp
+  cross_check_test.cpp
   csv_records_test.cpp
-  metrics_test.cpp
   model_file_test.cpp
   selection_test.cpp
   statistics_test.cpp)

@@ -42,6 +42,18 @@ class PretendCard final : public ComputeBackend {
     return reference_backend()->make_scorer(forms, tile_rows);
   }
 
+  [[nodiscard]] std::unique_ptr<CategoryEncoder> make_encoder() const override {
+    return make_reference_encoder();
+  }
+
+  [[nodiscard]] std::unique_ptr<Drawer> make_drawer(DrawTables tables) const override {
+    return make_reference_drawer(std::move(tables));
+  }
+
+  [[nodiscard]] std::unique_ptr<Evaluator> make_evaluator(TallyLayout layout) const override {
+    return make_reference_evaluator(layout);
+  }
+
  private:
   double error_;
 };
