@@ -18,6 +18,8 @@ JOBS_HELD_TO_THE_FLOOR = ("score/qda/medium", "score/qda/wide")
 LOG_LOSS_TOLERANCE = 0.02
 
 CEILINGS = ("gemm_float32", "gemm_float64", "bandwidth")
+# Modules of this folder that run the program itself.
+SUITES = ("files",)
 
 Json = dict[str, Any]
 
@@ -70,10 +72,20 @@ def run_benchmarks(build: Path, pattern: str) -> tuple[Json, list[Json]]:
     return report["context"], medians
 
 
-def run_peer(*arguments: str | Path) -> Json:
+def peer_environment() -> dict[str, str]:
     # These can hold NumPy's OpenBLAS to older kernels, which would flatter us.
     held_back = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    environment = {name: value for name, value in os.environ.items() if name not in held_back}
+    return {name: value for name, value in os.environ.items() if name not in held_back}
+
+
+def run_suite(name: str, build: Path) -> int:
+    with tempfile.TemporaryDirectory(dir=build) as scratch:
+        command = [sys.executable, "-m", f"bench.{name}", str(build / "bin"), scratch]
+        return subprocess.run(command, env=peer_environment(), check=False).returncode
+
+
+def run_peer(*arguments: str | Path) -> Json:
+    environment = peer_environment()
     command = [sys.executable, "-m", "bench.peers", *map(str, arguments)]
     output = subprocess.run(command, stdout=subprocess.PIPE, env=environment, check=True).stdout
     answer: Json = json.loads(output)
@@ -124,11 +136,15 @@ def print_table(results: list[Result]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--only", default=".", help="a pattern for job names, such as qda/medium")
+    parser.add_argument(
+        "--only", help=f"a pattern for job names, such as qda/medium; or one of {', '.join(SUITES)}"
+    )
     arguments = parser.parse_args()
+    if arguments.only in SUITES:
+        return run_suite(arguments.only, arguments.build)
 
     machine = run_peer("machine")
-    context, runs = run_benchmarks(arguments.build, arguments.only)
+    context, runs = run_benchmarks(arguments.build, arguments.only or ".")
     # A ceiling that was measured while the machine was busy would flatter us.
     again = run_peer("machine")
     machine |= {name: max(machine[name], again[name]) for name in CEILINGS}
@@ -151,7 +167,9 @@ def main() -> int:
     problems = [problem for result in results for problem in result.problems()]
     for problem in problems:
         print(f"MISSED {problem}")
-    return 1 if problems else 0
+    sys.stdout.flush()
+    statuses = [] if arguments.only else [run_suite(name, arguments.build) for name in SUITES]
+    return 1 if problems or any(statuses) else 0
 
 
 if __name__ == "__main__":

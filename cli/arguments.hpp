@@ -12,26 +12,23 @@
 
 namespace batchbayes::cli {
 
+using Paths = std::vector<std::filesystem::path>;
+
 Arguments joined(std::initializer_list<Arguments> groups);
 
 Argument model_argument(std::filesystem::path& model);
-Argument data_argument(std::vector<std::filesystem::path>& files);
-Argument table_output_argument(std::filesystem::path& output);
+Argument data_argument(Paths& files);
 Argument keep_argument(ReadOptions& options);
 Argument json_argument(bool& json);
+Argument shard_argument(Shard& shard, const std::string& help);
 Arguments label_arguments(ReadOptions& options);
+/// These two also send warnings to the terminal.
+Arguments input_arguments(ReadOptions& options);
 Arguments execution_arguments(Execution& execution);
 
 double parse_number(std::string_view option, std::string_view text);
 
-/// The rows to read at once when each takes this many values of memory.
-Index batch_rows_for(const Execution& execution, Index values_a_row);
-
-/// A bad row that `work` finds is reported with its file, line and column.
-void for_each_batch(TableReader& reader, Index batch_rows,
-                    const std::function<void(const TableBatch&)>& work);
-
-void check_output_is_no_input(const std::filesystem::path& output,
-                              const std::vector<std::filesystem::path>& inputs);
+/// An input may be a folder, whose files are all inputs.
+void check_output_is_no_input(const std::filesystem::path& output, const Paths& inputs);
 
 }  // namespace batchbayes::cli

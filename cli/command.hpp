@@ -12,11 +12,15 @@ namespace batchbayes::cli {
 /// Verbs describe their arguments with this, so that only main.cpp has to compile the parser.
 struct Argument {
   using Parser = std::function<void(const std::string&)>;
+  /// An option without a value.
+  struct Switch {
+    std::function<void()> set;
+  };
 
   std::string name;  ///< "-o,--output", or "DATA" for a positional one.
   /// An option that fills a list takes values with commas between them, and may be repeated.
   std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::filesystem::path*,
-               std::vector<std::string>*, std::vector<std::filesystem::path>*, Parser>
+               std::vector<std::string>*, std::vector<std::filesystem::path>*, Parser, Switch>
       target;
   std::string value_name;
   std::string help;
@@ -41,6 +45,7 @@ class Command {
 };
 
 std::unique_ptr<Command> fit_command();
+std::unique_ptr<Command> stats_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();
 std::unique_ptr<Command> inspect_command();

@@ -1,93 +1,15 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "arguments.hpp"
-#include "printing.hpp"
+#include "evaluation_text.hpp"
+#include "model_input.hpp"
 #include "scoring_job.hpp"
+#include "terminal.hpp"
 
 namespace batchbayes::cli {
 namespace {
-
-Json to_json(const ClassMetrics& metrics) {
-  return {{"support", json_count(metrics.support)},
-          {"precision", metrics.precision},
-          {"recall", metrics.recall},
-          {"f1", metrics.f1}};
-}
-
-Json to_json(const Evaluation& evaluation) {
-  const Index classes = std::ssize(evaluation.classes());
-  Json per_class = Json::array();
-  for (Index k = 0; k < classes; ++k) {
-    Json& entry = per_class.emplace_back(Json{{"class", evaluation.classes()[k]}});
-    entry.update(to_json(evaluation.class_metrics(k)));
-    entry["auc"] = evaluation.roc_curves()[k].area();
-  }
-  Json json{{"rows", evaluation.rows()},
-            {"errors", json_count(evaluation.errors())},
-            {"accuracy", evaluation.accuracy()},
-            {"log_loss", evaluation.log_loss()},
-            {"auc", evaluation.auc()},
-            {"classes", evaluation.classes()},
-            {"confusion", json_rows(evaluation.confusion(), classes, json_count)},
-            {"per_class", per_class},
-            {"macro", to_json(evaluation.macro_average())},
-            {"weighted", to_json(evaluation.weighted_average())}};
-  if (const auto loss = evaluation.mean_loss()) json["mean_loss"] = *loss;
-  return json;
-}
-
-std::string share_text(double share) {
-  return std::isnan(share) ? "-" : fmt::format("{:.4f}", share);
-}
-
-std::string count_text(double count) { return fmt::format("{:.12g}", count); }
-
-void print_confusion(const Evaluation& evaluation) {
-  constexpr Index most_classes = 30;
-  const std::vector<std::string>& names = evaluation.classes();
-  const Index classes = std::ssize(names);
-  if (classes > most_classes) {
-    fmt::print("The confusion matrix of {} classes is too wide to print; --json has it.\n",
-               classes);
-    return;
-  }
-  TextTable table{{"true \\ predicted"}};
-  for (Index k = 0; k < classes; ++k) {
-    table[0].push_back(names[k]);
-    auto& row = table.emplace_back(1, names[k]);
-    for (const double count : evaluation.confusion().subspan(k * classes, classes)) {
-      row.push_back(count_text(count));
-    }
-  }
-  print_table(table);
-}
-
-void print_summary(const Evaluation& evaluation) {
-  TextTable figures{{"rows", std::to_string(evaluation.rows())},
-                    {"errors", count_text(evaluation.errors())},
-                    {"accuracy", share_text(evaluation.accuracy())},
-                    {"log loss", share_text(evaluation.log_loss())},
-                    {"auc", share_text(evaluation.auc())}};
-  if (const auto loss = evaluation.mean_loss()) figures.push_back({"mean loss", share_text(*loss)});
-  print_table(figures);
-  fmt::print("\n");
-  TextTable table{{"class", "support", "precision", "recall", "f1", "auc"}};
-  const auto add_row = [&](const std::string& name, const ClassMetrics& metrics, double auc) {
-    table.push_back({name, count_text(metrics.support), share_text(metrics.precision),
-                     share_text(metrics.recall), share_text(metrics.f1), share_text(auc)});
-  };
-  for (Index k = 0; k < std::ssize(evaluation.classes()); ++k) {
-    add_row(evaluation.classes()[k], evaluation.class_metrics(k),
-            evaluation.roc_curves()[k].area());
-  }
-  add_row("(macro)", evaluation.macro_average(), evaluation.auc());
-  add_row("(weighted)", evaluation.weighted_average(), NAN);
-  print_table(table);
-  fmt::print("\n");
-  print_confusion(evaluation);
-}
 
 class Evaluate final : public Command {
  public:
@@ -97,74 +19,95 @@ class Evaluate final : public Command {
   }
 
   Arguments arguments() override {
-    return job_.arguments_around(
-        joined({label_arguments(job_.read_options),
+    return input_.arguments_around(
+        joined({label_arguments(input_.read_options),
                 {{"--positive", [&](const std::string& name) { positive_ = name; }, "CLASS",
                   "Of two classes, the one that the AUC is of; default: the second"},
                  {"--report", &report_file_, "FILE", "Also write an HTML page with plots"},
-                 json_argument(json_)}}));
+                 json_argument(json_)},
+                scoring_.arguments()}));
   }
 
   void run() override {
-    const Model model = load_model(job_.model_file);
-    ReadOptions& options = job_.read_options;
+    StreamedJob job(input_.execution);
+    input_.prepare(report_file_);
+    check_output_is_no_input(report_file_, {scoring_.loss_file});
+    const Model model = load_model(input_.model_file);
+    ReadOptions& options = input_.read_options;
     if (options.label.empty() && options.label_files.empty()) {
       options.label = model.schema().label;
-      if (options.label.empty()) {
+      if (options.label.empty())
         throw UsageError("the true classes are not given; add --labels FILE.npy or --label COLUMN");
-      }
     }
-    job_.check_is_no_input(report_file_);
-    Evaluation evaluation(
-        model.classes(),
-        {.loss = job_.loss_table(model), .positive = positive_, .execution = job_.execution});
+    loss_ = scoring_.loss_table(model);
+    Evaluation evaluation(model.classes(),
+                          {.loss = loss_, .positive = positive_, .execution = input_.execution});
     std::optional<Report> report;
-    if (!report_file_.empty()) report.emplace(report_file_, model, job_.execution);
-    job_.run(
-        model, {.log_proba = true}, [&](const TableBatch& batch, const AnyPredictions& results) {
-          std::visit([&](const auto& some) { evaluation.add(batch.labels(), some, batch.weights); },
-                     results);
-          if (report)
-            report->add(batch.x(), evaluation.class_indices(batch.labels()), batch.weights);
-        });
-    if (evaluation.needs_second_pass()) read_again(model, evaluation);
-    if (evaluation.total_weight() == 0) {
+    if (!report_file_.empty()) report.emplace(report_file_, model, input_.execution);
+
+    const Backend backend = pass(job, model, [&](const TableBatch& batch, const auto& results) {
+      evaluation.add(batch.labels(), results, batch.weights);
+      if (report) report->add(batch.x(), evaluation.class_indices(batch.labels()), batch.weights);
+    });
+    if (evaluation.needs_second_pass()) read_again(job, model, evaluation);
+    job.report_bad_rows(options.on_bad_row, "left out");
+    if (evaluation.total_weight() == 0)
       throw DataError(fmt::format("{} has no row of positive weight; give labelled rows",
-                                  job_.data_files[0].string()));
-    }
-    if (std::isinf(evaluation.log_loss())) {
-      warn({},
-           "the log loss is infinite (null in JSON): some rows are impossible in their true class");
-    }
-    if (report) report->write(evaluation);
-    if (json_) {
-      print_json(to_json(evaluation));
-    } else {
-      print_summary(evaluation);
-    }
+                                  input_.data[0].string()));
+    if (std::isinf(evaluation.log_loss()))
+      print_warning(
+          "the log loss is infinite (null in JSON): some rows are impossible in their true class");
+    job.compute([&] { std::ignore = evaluation.roc_curves(); });
+    job.write([&] {
+      if (report) report->write(evaluation);
+      if (!json_) return print_summary(evaluation);
+      Json json = to_json(evaluation);
+      json["bad_rows"] = job.bad_rows();
+      print_json(json);
+    });
+    std::fflush(stdout);
+    job.report(fmt::format("evaluated {} rows", evaluation.rows()), backend, report_file_);
   }
 
  private:
-  void read_again(const Model& model, Evaluation& evaluation) const {
-    for (const std::filesystem::path& file : job_.data_files) {
-      if (std::filesystem::is_regular_file(file)) continue;
-      throw DataError(fmt::format(
-          "an exact AUC of this many rows reads them twice, and {} is a pipe; save it to a file",
-          file.string()));
-    }
-    ScoringJob again = job_;
-    again.cross_check_rows = 0;
-    again.read_options.on_warning =
-        again.execution.on_warning = [](const std::string& /*given already*/) {};
-    again.run(
-        model, {.log_proba = true}, [&](const TableBatch& batch, const AnyPredictions& results) {
-          std::visit(
-              [&](const auto& some) { evaluation.add_again(batch.labels(), some, batch.weights); },
-              results);
-        });
+  /// Gives `use` each batch, without its bad rows, and the results.
+  template <class Use>
+  Backend pass(StreamedJob& job, const Model& model, Use use) {
+    TableReader reader = input_.open_reader(model);
+    const Outputs outputs{.log_proba = true,
+                          .bad_rows = input_.read_options.on_bad_row != OnBadRow::error};
+    BatchScorer scorer(model, reader, loss_, scoring_.cross_check_rows, outputs, input_.execution);
+    job.run(reader, scorer.results_a_row(), [&](TableBatch& batch) {
+      AnyPredictions results;
+      // Only scoring shows that a row is impossible in every class.
+      do {
+        job.count_bad_rows(batch);
+        batch.remove_bad_rows();
+        results = scorer.score(batch);
+      } while (!batch.bad_rows.empty());
+      std::visit([&](const auto& some) { use(batch, some); }, results);
+      return WriteStep();
+    });
+    scorer.finish();
+    return scorer.backend();
   }
 
-  ScoringJob job_;
+  void read_again(StreamedJob& job, const Model& model, Evaluation& evaluation) {
+    if (!std::all_of(input_.data.begin(), input_.data.end(), can_be_read_twice))
+      throw DataError(
+          "an exact AUC of this many rows reads them twice, which a pipe does not allow; save it "
+          "to a file");
+    scoring_.cross_check_rows = 0;
+    input_.read_options.on_warning =
+        input_.execution.on_warning = [](const std::string& /*given already*/) {};
+    pass(job, model, [&](const TableBatch& batch, const auto& results) {
+      evaluation.add_again(batch.labels(), results, batch.weights);
+    });
+  }
+
+  ModelInput input_;
+  ScoringOptions scoring_;
+  std::optional<LossTable> loss_;
   std::optional<std::string> positive_;
   std::filesystem::path report_file_;
   bool json_ = false;

@@ -6,6 +6,7 @@
 #include <batchbayes/batchbayes.hpp>
 
 #include "command.hpp"
+#include "terminal.hpp"
 
 namespace batchbayes::cli {
 namespace {
@@ -18,6 +19,8 @@ void declare(CLI::App& verb, const Argument& argument) {
       [&]<class Target>(const Target& target) {
         if constexpr (std::same_as<Target, bool*>) {
           verb.add_flag(argument.name, *target, argument.help);
+        } else if constexpr (std::same_as<Target, Argument::Switch>) {
+          verb.add_flag_callback(argument.name, target.set, argument.help);
         } else {
           CLI::Option* option = nullptr;
           if constexpr (std::same_as<Target, Argument::Parser>) {
@@ -36,7 +39,7 @@ void declare(CLI::App& verb, const Argument& argument) {
 }
 
 int report(std::string_view problem, int status) {
-  fmt::print(stderr, "batchbayes: error: {}\n", problem);
+  print_note(fmt::format("batchbayes: error: {}", problem));
   return status;
 }
 
@@ -50,8 +53,8 @@ int run(int argc, char** argv) {
       "  batchbayes predict iris.model iris.csv --proba");
 
   const std::array commands{fit_command(),     predict_command(), evaluate_command(),
-                            inspect_command(), project_command(), sample_command(),
-                            devices_command()};
+                            inspect_command(), stats_command(),   project_command(),
+                            sample_command(),  devices_command()};
   for (const auto& command : commands) {
     const Command::Description description = command->describe();
     CLI::App* verb = app.add_subcommand(description.name, description.summary);
@@ -73,7 +76,12 @@ int run(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return wrong_call;
   }
-  return std::fflush(stdout) == 0 ? 0 : report("cannot write to standard output", failed_job);
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+             ? 0
+             : report(
+                   "cannot write to standard output; check that its reader is still there, and "
+                   "that there is room",
+                   failed_job);
 }
 
 }  // namespace
@@ -81,6 +89,7 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   namespace cli = batchbayes::cli;
+  cli::handle_signals();
   try {
     return cli::run(argc, argv);
   } catch (const batchbayes::UsageError& error) {

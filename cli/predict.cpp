@@ -1,4 +1,8 @@
-#include "arguments.hpp"
+
+
+#include <fmt/format.h>
+
+#include "model_input.hpp"
 #include "scoring_job.hpp"
 
 namespace batchbayes::cli {
@@ -12,30 +16,51 @@ class Predict final : public Command {
   }
 
   Arguments arguments() override {
-    return job_.arguments_around(
-        {table_output_argument(output_),
-         keep_argument(job_.read_options),
-         {"--proba", &outputs_.proba, "", "Each class's posterior"},
-         {"--log-proba", &outputs_.log_proba, "", "Each class's log posterior"},
-         {"--top-k", &outputs_.top_k, "N", "The N most probable classes, with their posteriors"},
-         {"--log-density", &outputs_.log_density, "", "log p(x)"},
-         {"--mahalanobis", &outputs_.mahalanobis, "", "The distance to the nearest class"}});
+    return input_.arguments_around(joined(
+        {output_.arguments(),
+         {keep_argument(input_.read_options),
+          {"--proba", &outputs_.proba, "", "Each class's posterior"},
+          {"--log-proba", &outputs_.log_proba, "", "Each class's log posterior"},
+          {"--top-k", &outputs_.top_k, "N", "The N most probable classes, with their posteriors"},
+          {"--log-density", &outputs_.log_density, "", "log p(x)"},
+          {"--mahalanobis", &outputs_.mahalanobis, "", "The distance to the nearest class"}},
+         scoring_.arguments()}));
   }
 
   void run() override {
-    job_.check_is_no_input(output_);
-    outputs_.risk = !job_.loss_file.empty();
-    const Model model = load_model(job_.model_file);
-    PredictionWriter writer(model, {output_, outputs_, job_.read_options.keep});
-    job_.run(model, outputs_, [&](const TableBatch& batch, const AnyPredictions& results) {
-      std::visit([&](const auto& some) { writer.write(batch, some); }, results);
+    StreamedJob job(input_.execution, output_.is_printed());
+    input_.prepare(output_.path);
+    check_output_is_no_input(output_.path, {scoring_.loss_file});
+    const Model model = load_model(input_.model_file);
+    const auto loss = scoring_.loss_table(model);
+    outputs_.risk = loss.has_value();
+    outputs_.bad_rows = input_.read_options.on_bad_row != OnBadRow::error;
+
+    TableReader reader = input_.open_reader(model);
+    BatchScorer scorer(model, reader, loss, scoring_.cross_check_rows, outputs_, input_.execution);
+    TableWriter writer = input_.open_writer(
+        output_,
+        prediction_layout(model, outputs_, scorer.result_type(), input_.kept_columns(reader)),
+        {{"--loss", loss ? fmt::to_string(fmt::join(loss->losses, ",")) : ""}});
+    read_for(writer, reader);
+    job.run(reader, scorer.results_a_row(), [&](TableBatch& batch) -> WriteStep {
+      const auto results = std::make_shared<AnyPredictions>(scorer.score(batch));
+      job.count_bad_rows(batch);
+      return [&, results] {
+        const auto groups = std::visit(
+            [&](const auto& some) { return prediction_groups(model, outputs_, some, batch.kept); },
+            *results);
+        writer.write(groups, batch.rows, batch.bad_rows, batch.part);
+      };
     });
-    writer.commit();
+    scorer.finish();
+    output_.finish(writer, job, "scored", scorer.backend());
   }
 
  private:
-  ScoringJob job_;
-  std::filesystem::path output_;
+  ModelInput input_;
+  TableOutput output_;
+  ScoringOptions scoring_;
   Outputs outputs_;
 };
 

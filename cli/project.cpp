@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
-#include "arguments.hpp"
+#include "model_input.hpp"
+#include "terminal.hpp"
 
 namespace batchbayes::cli {
 namespace {
@@ -13,47 +14,44 @@ class Project final : public Command {
   }
 
   Arguments arguments() override {
-    return joined({{model_argument(model_file_),
-                    data_argument(data_files_),
-                    table_output_argument(output_),
-                    {"--components", &components_, "N", "Default: all"},
-                    keep_argument(read_options_)},
-                   execution_arguments(execution_)});
+    return input_.arguments_around(joined({output_.arguments(),
+                                           {{"--components", &components_, "N", "Default: all"},
+                                            keep_argument(input_.read_options)}}));
   }
 
   void run() override {
-    check_output_is_no_input(output_, data_files_);
-    check_output_is_no_input(output_, {model_file_});
-    const Model model = load_model(model_file_);
-    TableReader reader(data_files_, read_options_, model.schema());
-    execution_.expected_rows = reader.estimated_rows();
-    const Projector projector(model, components_, execution_);
+    StreamedJob job(input_.execution, output_.is_printed());
+    input_.prepare(output_.path);
+    const Model model = load_model(input_.model_file);
+    TableReader reader = input_.open_reader(model);
+    const Projector projector(model, components_, input_.execution);
     const Index components = projector.projection().components();
 
-    TableLayout layout{read_options_.keep};
+    TableLayout layout{input_.kept_columns(reader)};
     for (Index c = 1; c <= components; ++c)
-      layout.columns.push_back(fmt::format("component_{}", c));
-    const auto writer = open_table_writer(output_, layout);
-    for_each_batch(reader, batch_rows_for(execution_, reader.values_a_row()),
-                   [&](const TableBatch& batch) {
-                     const Array<double> coordinates = projector.project(batch.x());
-                     std::vector<ColumnGroup> groups;
-                     for (const auto& kept : batch.kept) groups.push_back({kept.data()});
-                     groups.push_back({coordinates.data(), components});
-                     writer->write(groups, batch.rows);
-                   });
-    writer->commit();
-    fmt::print(stderr, "variance explained: {:.4f}\n",
-               fmt::join(projector.projection().variance_explained, ", "));
+      layout.columns.push_back({fmt::format("component_{}", c), DataType::float64});
+    TableWriter writer = input_.open_writer(output_, layout);
+    read_for(writer, reader);
+    Backend backend = input_.execution.backend;
+    job.run(reader, components, [&](TableBatch& batch) -> WriteStep {
+      job.count_bad_rows(batch);
+      backend = projector.backend_for(batch.x());
+      return [&, coordinates = projector.project(batch.x())] {
+        std::vector<ColumnGroup> groups;
+        for (const SharedColumn& kept : batch.kept) groups.push_back({kept.get()});
+        groups.push_back({coordinates.data(), components});
+        writer.write(groups, batch.rows, batch.bad_rows, batch.part);
+      };
+    });
+    print_note(fmt::format("variance explained: {:.4f}",
+                           fmt::join(projector.projection().variance_explained, ", ")));
+    output_.finish(writer, job, "projected", backend);
   }
 
  private:
-  std::filesystem::path model_file_;
-  std::vector<std::filesystem::path> data_files_;
-  std::filesystem::path output_;
+  ModelInput input_;
+  TableOutput output_;
   Index components_ = 0;
-  ReadOptions read_options_;
-  Execution execution_;
 };
 
 }  // namespace

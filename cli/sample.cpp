@@ -1,28 +1,44 @@
-#include <algorithm>
+
+
 #include <deque>
 
-#include "arguments.hpp"
+#include "table_output.hpp"
 
 namespace batchbayes::cli {
 namespace {
 
-void write(const Model& model, const Sample& sample, TableWriter& writer) {
+bool has_categories(const Model& model, Index feature) {
+  return !model.categories().empty() && !model.categories()[feature].empty();
+}
+
+TableLayout layout_of(const Model& model) {
+  TableLayout layout{{}, model.classes()};
+  for (Index j = 0; j < model.feature_count(); ++j) {
+    layout.columns.push_back({model.features()[j], DataType::float64});
+    if (has_categories(model, j)) layout.columns.back().type = std::make_shared<TextColumn>();
+  }
+  layout.columns.push_back(
+      {model.schema().label.empty() ? "label" : model.schema().label, OutputColumn::ClassIndex()});
+  return layout;
+}
+
+void write(const Model& model, const Sample& sample, Part part, TableWriter& writer) {
   const Index rows = std::ssize(sample.labels);
-  std::deque<std::vector<std::string>> texts;
+  std::deque<TextColumn> texts;
   std::vector<ColumnGroup> groups;
   for (Index j = 0; j < sample.features; ++j) {
-    if (model.categories().empty() || model.categories()[j].empty()) {
+    if (!has_categories(model, j)) {
       groups.push_back({&sample.values[j], 1, sample.features});
       continue;
     }
-    auto& names = texts.emplace_back();
+    TextColumn& names = texts.emplace_back();
     for (Index row = 0; row < rows; ++row)
       names.push_back(
           model.categories()[j][static_cast<Index>(sample.values[row * sample.features + j])]);
-    groups.push_back({names.data()});
+    groups.push_back({&names});
   }
   groups.push_back({sample.labels.data()});
-  writer.write(groups, rows);
+  writer.write(groups, rows, {}, part);
 }
 
 class DrawSample final : public Command {
@@ -33,9 +49,9 @@ class DrawSample final : public Command {
   }
 
   Arguments arguments() override {
-    return joined({{model_argument(model_file_),
-                    table_output_argument(output_),
-                    {"--rows", &rows_, "N", "How many", true},
+    return joined({{model_argument(model_file_)},
+                   output_.arguments(),
+                   {{"--rows", &rows_, "N", "How many", true},
                     {"--seed", &seed_, "N", "The same seed gives the same rows; default: 0"},
                     {"--class", [&](const std::string& name) { only_class_ = name; }, "NAME",
                      "Draw this class only"}},
@@ -44,21 +60,27 @@ class DrawSample final : public Command {
 
   void run() override {
     if (rows_ < 0) throw UsageError("--rows is negative; give the number of rows to draw");
-    check_output_is_no_input(output_, {model_file_});
+    StreamedJob job(execution_, output_.is_printed());
     const Model model = load_model(model_file_);
+    execution_.expected_rows = rows_;
     const Sampler sampler(model, seed_, only_class_, execution_);
-    TableLayout layout{model.features(), model.classes()};
-    layout.columns.push_back(model.schema().label.empty() ? "label" : model.schema().label);
-    const auto writer = open_table_writer(output_, layout);
-    const Index batch_rows = batch_rows_for(execution_, model.feature_count());
-    for (Index first = 0; first < rows_; first += batch_rows)
-      write(model, sampler.rows(first, std::min(batch_rows, rows_ - first)), *writer);
-    writer->commit();
+    TableWriter writer = output_.open(layout_of(model), model_file_, execution_, [&] {
+      return JobFacts{{"--rows", std::to_string(rows_)},
+                      {"--seed", std::to_string(seed_)},
+                      {"--class", only_class_.value_or("")}};
+    });
+    job.run(rows_, model.feature_count(), writer,
+            [&](Index first, Index count, Part part) -> WriteStep {
+              return [&, part, sample = sampler.rows(first, count)] {
+                write(model, sample, part, writer);
+              };
+            });
+    output_.finish(writer, job, "drew", sampler.backend());
   }
 
  private:
   std::filesystem::path model_file_;
-  std::filesystem::path output_;
+  TableOutput output_;
   Index rows_ = 0;
   std::int64_t seed_ = 0;
   std::optional<std::string> only_class_;

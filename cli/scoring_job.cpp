@@ -2,38 +2,28 @@
 
 #include <fmt/core.h>
 
-#include "arguments.hpp"
+#include "terminal.hpp"
 
 namespace batchbayes::cli {
 namespace {
 
-void report(const CrossCheckResult& result, Backend backend) {
-  const bool float32 = result.arithmetic == DataType::float32;
-  const std::string finding = fmt::format(
-      "cross-check of {} rows, {} in {} against reference: the largest difference in {} is {:.3g}, "
-      "and the bound is {:g}",
-      result.rows, to_string(backend), to_string(result.arithmetic),
-      float32 ? "posteriors" : "log posteriors, as a share of 1 + |value|,",
-      result.largest_difference, result.bound);
-  if (!result.passed()) {
-    throw Error(finding + (float32 ? "; use --precision f64" : "; use another --backend"));
-  }
-  fmt::print(stderr, "{}\n", finding);
+/// No rows, of the kind that the reader gives.
+MatrixView example_of(const TableReader& reader) {
+  MatrixView x(static_cast<const double*>(nullptr), 0, std::ssize(reader.schema().features));
+  x.type = reader.value_type();
+  return x;
 }
 
 }  // namespace
 
-Arguments ScoringJob::arguments_around(const Arguments& own) {
-  return joined({{model_argument(model_file), data_argument(data_files)},
-                 own,
-                 {{"--loss", &loss_file, "FILE",
-                   "Decide by least risk; a CSV with the header true,<class>,..."}},
-                 execution_arguments(execution),
-                 {{"--cross-check", &cross_check_rows, "N",
-                   "Score N sampled rows again on the reference backend, and compare"}}});
+Arguments ScoringOptions::arguments() {
+  return {{"--loss", &loss_file, "FILE",
+           "Decide by least risk; a CSV with the header true,<class>,..."},
+          {"--cross-check", &cross_check_rows, "N",
+           "Score N sampled rows again on the reference backend, and compare"}};
 }
 
-std::optional<LossTable> ScoringJob::loss_table(const Model& model) const {
+std::optional<LossTable> ScoringOptions::loss_table(const Model& model) const {
   if (loss_file.empty()) return std::nullopt;
   const LossTable table = load_loss_table(loss_file);
   try {
@@ -43,40 +33,63 @@ std::optional<LossTable> ScoringJob::loss_table(const Model& model) const {
   }
 }
 
-void ScoringJob::check_is_no_input(const std::filesystem::path& output) const {
-  for (const auto& inputs : {data_files, read_options.label_files, {model_file, loss_file}})
-    check_output_is_no_input(output, inputs);
+BatchScorer::BatchScorer(const Model& model, const TableReader& reader,
+                         const std::optional<LossTable>& loss, Index cross_check_rows,
+                         Outputs outputs, const Execution& execution)
+    : reader_(reader),
+      scorer_(loss ? Scorer(model, *loss, execution) : Scorer(model, execution)),
+      outputs_(outputs),
+      plan_(scorer_.plan(example_of(reader))) {
+  if (cross_check_rows == 0) return;
+  cross_check_.emplace(model, cross_check_rows);
+  outputs_.log_proba = true;
 }
 
-void ScoringJob::run(
-    const Model& model, Outputs outputs,
-    const std::function<void(const TableBatch&, const AnyPredictions&)>& consume) const {
-  std::optional<CrossCheck> cross_check;
-  if (cross_check_rows != 0) {
-    cross_check.emplace(model, cross_check_rows);
-    outputs.log_proba = true;
-  }
-  TableReader reader(data_files, read_options, model.schema());
-  Execution sized = execution;
-  sized.expected_rows = reader.estimated_rows();
-  const auto loss = loss_table(model);
-  const Scorer scorer = loss ? Scorer(model, *loss, sized) : Scorer(model, sized);
-  ScoringPlan plan{execution.backend, DataType::float64};
+Index BatchScorer::results_a_row() const {
+  const Index classes = scorer_.model().class_count();
+  return (outputs_.proba ? classes : 0) + (outputs_.log_proba ? classes : 0) + 2 * outputs_.top_k +
+         1;
+}
 
-  for_each_batch(
-      reader, batch_rows_for(execution, reader.values_a_row() + 2 * model.class_count()),
-      [&](const TableBatch& batch) {
-        const MatrixView x = batch.x();
-        plan = scorer.plan(x);
-        const AnyPredictions results = plan.arithmetic == DataType::float32
-                                           ? AnyPredictions(scorer.predict<float>(x, outputs))
-                                           : AnyPredictions(scorer.predict<double>(x, outputs));
-        if (cross_check)
-          std::visit([&](const auto& some) { cross_check->add(x, some, plan.arithmetic); },
-                     results);
-        consume(batch, results);
-      });
-  if (cross_check) report(cross_check->result(), plan.backend);
+AnyPredictions BatchScorer::score(TableBatch& batch) {
+  return result_type() == DataType::float32 ? AnyPredictions(score_as<float>(batch))
+                                            : AnyPredictions(score_as<double>(batch));
+}
+
+template <Real T>
+Predictions<T> BatchScorer::score_as(TableBatch& batch) {
+  const MatrixView x = batch.x();
+  const ScoringPlan plan = scorer_.plan(x);
+  plan_.backend = plan.backend;
+  Predictions<T> results = scorer_.predict<T>(x, outputs_);
+  if (!results.bad_rows.empty()) {
+    const Index first = results.bad_rows[0];
+    std::string problem = batch.position(first);
+    try {
+      // Alone and without the list, the row says what is wrong with it.
+      std::ignore = scorer_.predict<T>(x.slice(first, 1));
+    } catch (const BadRowError& error) {
+      problem = reader_.locate({first, error.column(), error.problem()}, batch).what();
+    }
+    batch.add_bad_rows(results.bad_rows, problem);
+  }
+  if (cross_check_) cross_check_->add(x, results, plan.arithmetic);
+  return results;
+}
+
+void BatchScorer::finish() const {
+  if (!cross_check_) return;
+  const CrossCheckResult result = cross_check_->result();
+  const bool float32 = result.arithmetic == DataType::float32;
+  const std::string finding = fmt::format(
+      "cross-check of {} rows, {} in {} against reference: the largest difference in {} is {:.3g}, "
+      "and the bound is {:g}",
+      result.rows, to_string(backend()), to_string(result.arithmetic),
+      float32 ? "posteriors" : "log posteriors, as a share of 1 + |value|,",
+      result.largest_difference, result.bound);
+  if (!result.passed())
+    throw Error(finding + (float32 ? "; use --precision f64" : "; use another --backend"));
+  print_note(finding);
 }
 
 }  // namespace batchbayes::cli

@@ -1,39 +1,50 @@
 // What `predict` and `evaluate` share.
 #pragma once
 
-#include <filesystem>
-#include <functional>
 #include <optional>
 #include <variant>
-#include <vector>
 
-#include <batchbayes/batchbayes.hpp>
-
-#include "command.hpp"
+#include "arguments.hpp"
 
 namespace batchbayes::cli {
 
 using AnyPredictions = std::variant<Predictions<double>, Predictions<float>>;
 
-struct ScoringJob {
-  std::filesystem::path model_file;
-  std::vector<std::filesystem::path> data_files;
-  ReadOptions read_options;
-  Execution execution;
-  Index cross_check_rows = 0;
+struct ScoringOptions {
   std::filesystem::path loss_file;
+  Index cross_check_rows = 0;
 
+  Arguments arguments();
   /// Checked against the model's classes.
   [[nodiscard]] std::optional<LossTable> loss_table(const Model& model) const;
-  void check_is_no_input(const std::filesystem::path& output) const;
+};
 
-  /// The verb's own arguments go between the files and the execution settings.
-  Arguments arguments_around(const Arguments& own);
+/// Scores the batches of one reader.
+class BatchScorer {
+ public:
+  /// `reader` has to outlive it.
+  BatchScorer(const Model& model, const TableReader& reader, const std::optional<LossTable>& loss,
+              Index cross_check_rows, Outputs outputs, const Execution& execution);
 
-  /// Hands each batch and its results to `consume`, and then throws if a cross-check fails. The
-  /// results have the type of the arithmetic.
-  void run(const Model& model, Outputs outputs,
-           const std::function<void(const TableBatch&, const AnyPredictions&)>& consume) const;
+  [[nodiscard]] Backend backend() const { return plan_.backend; }
+  /// That of the arithmetic, or float64 if files differ in it.
+  [[nodiscard]] DataType result_type() const { return plan_.arithmetic; }
+  [[nodiscard]] Index results_a_row() const;
+
+  /// With `Outputs::bad_rows`, the rows that cannot be scored join the batch's bad rows.
+  AnyPredictions score(TableBatch& batch);
+  /// Throws if the cross-check fails.
+  void finish() const;
+
+ private:
+  template <Real T>
+  Predictions<T> score_as(TableBatch& batch);
+
+  const TableReader& reader_;
+  Scorer scorer_;
+  Outputs outputs_;
+  ScoringPlan plan_;
+  std::optional<CrossCheck> cross_check_;
 };
 
 }  // namespace batchbayes::cli

@@ -7,6 +7,8 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(TBB 2021.4 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+find_package(ZLIB REQUIRED)
+find_path(fast_float_dir fast_float/fast_float.h REQUIRED)
 
 # SSSE3 adds nothing that matters here, and the kernels need vectors of a fixed size.
 target_compile_definitions(hwy::hwy INTERFACE

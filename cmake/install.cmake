@@ -6,10 +6,17 @@ set_target_properties(batchbayes_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_
 
 install(TARGETS batchbayes EXPORT batchbayes)
 install(TARGETS batchbayes_cli)
-if(TARGET batchbayes_cuda)
-  set_target_properties(batchbayes_cuda PROPERTIES
-    INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS batchbayes_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+foreach(module batchbayes_arrow batchbayes_cuda)
+  if(TARGET ${module})
+    set_target_properties(${module} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
+if(BATCHBAYES_HAS_ARROW AND pyarrow_dir)
+  # A virtual environment may not outlive the installation, so Arrow's libraries come along.
+  set_target_properties(batchbayes_arrow PROPERTIES
+    INSTALL_RPATH "$ORIGIN:$ORIGIN/batchbayes" INSTALL_RPATH_USE_LINK_PATH OFF)
+  install(FILES ${arrow_library} ${parquet_library} DESTINATION ${CMAKE_INSTALL_LIBDIR}/batchbayes)
 endif()
 install(DIRECTORY include/batchbayes TYPE INCLUDE)
 

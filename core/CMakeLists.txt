@@ -19,6 +19,7 @@ target_sources(batchbayes PRIVATE
   memory.cpp
   metrics.cpp
   model.cpp
+  modules.cpp
   moments.cpp
   names.cpp
   options.cpp

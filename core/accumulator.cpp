@@ -41,9 +41,7 @@ struct Accumulator::State {
 
   [[nodiscard]] ScatterShape shape() const { return detail::scatter_shape_for(options.model); }
   [[nodiscard]] Index features() const { return std::ssize(schema.features); }
-  [[nodiscard]] detail::ValueRules rules() const {
-    return {shape() == ScatterShape::diagonal, options.model != ModelKind::multinomial_nb};
-  }
+  [[nodiscard]] detail::ValueRules rules() const { return detail::value_rules_for(options.model); }
 
   void start(const TrainingBatch& batch) {
     slots = detail::Slots(options, schema, batch.x);

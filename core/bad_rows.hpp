@@ -5,7 +5,7 @@
 #include <limits>
 #include <span>
 
-#include <batchbayes/views.hpp>
+#include <batchbayes/options.hpp>
 
 namespace batchbayes::detail {
 
@@ -26,6 +26,11 @@ struct ValueRules {
   bool missing_allowed = false;
   bool negative_allowed = true;
 };
+
+constexpr ValueRules value_rules_for(ModelKind model) {
+  return {model != ModelKind::qda && model != ModelKind::lda && model != ModelKind::logistic,
+          model != ModelKind::multinomial_nb};
+}
 
 [[noreturn]] void throw_bad_label_code(Index row, std::int32_t code, Index names);
 [[noreturn]] void throw_bad_weight(Index row, double weight);

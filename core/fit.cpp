@@ -20,16 +20,6 @@ using detail::ModelData;
 using detail::ScatterShape;
 using detail::StatisticsData;
 
-void reshape_for(ModelKind model, StatisticsData& statistics) {
-  if (statistics.kind == model) return;
-  if (statistics.kind != ModelKind::qda ||
-      (model != ModelKind::lda && model != ModelKind::gaussian_nb)) {
-    throw UsageError(fmt::format("statistics gathered for {0} cannot fit {1}; gather them for {1}",
-                                 to_string(statistics.kind), to_string(model)));
-  }
-  statistics.moments.reduce_to(detail::scatter_shape_for(model));
-}
-
 /// The same for names that differ only in case, in a final full stop, or in how a number is
 /// written.
 std::string plain_spelling(std::string name) {
@@ -122,8 +112,14 @@ Model detail::estimate_model(StatisticsData& statistics, const FitOptions& optio
 Model fit(Statistics statistics, const FitOptions& options, const Execution& execution) {
   options.validate();
   const detail::JobContext context(execution);
+  statistics.reduce_to(options.model);
+  if (options.binarize != FitOptions().binarize && options.binarize != statistics.binarize() &&
+      statistics.data().slots.layout().is_used()) {
+    throw UsageError(fmt::format(
+        "the statistics were counted at --binarize {}; gather them again for another threshold",
+        statistics.binarize()));
+  }
   StatisticsData& data = statistics.data();
-  reshape_for(options.model, data);
   const auto backend = detail::select_backend(execution, factoring_job(data.moments));
   Model model = context.run([&] { return detail::estimate_model(data, options, *backend); });
   for (const std::string& warning : model.warnings()) warn(execution.on_warning, warning);

@@ -99,6 +99,28 @@ void Moments::reduce_to(ScatterShape simpler) {
   shape = simpler;
 }
 
+void Moments::select(std::span<const Index> columns) {
+  if (features == 0) return;
+  const auto keep = [&](std::vector<double>& values, bool is_packed) {
+    if (values.empty()) return;
+    std::vector<double> kept;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      if (!is_packed) kept.push_back(values[columns[i]]);
+      for (std::size_t j = 0; is_packed && j <= i; ++j)
+        kept.push_back(values[packed_index(std::max(columns[i], columns[j]),
+                                           std::min(columns[i], columns[j]))]);
+    }
+    values = std::move(kept);
+  };
+  keep(pooled_scatter, true);
+  for (ClassMoments& one : classes) {
+    keep(one.mean, false);
+    keep(one.present, false);
+    keep(one.scatter, shape != ScatterShape::diagonal);
+  }
+  features = std::ssize(columns);
+}
+
 double moments_bytes(ScatterShape shape, Index features, Index classes) {
   const auto per_class = static_cast<double>(class_scatter_size(shape, features) + 2 * features);
   const auto shared =

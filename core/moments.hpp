@@ -45,6 +45,8 @@ struct Moments {
   [[nodiscard]] bool is_finite() const;
   /// From per_class to the shape of a simpler model.
   void reduce_to(ScatterShape simpler);
+  /// Keeps these features, in this order. Moments over no features stay as they are.
+  void select(std::span<const Index> columns);
 };
 
 double moments_bytes(ScatterShape shape, Index features, Index classes);

@@ -6,6 +6,7 @@
 
 #include <batchbayes/execution.hpp>
 #include <batchbayes/model.hpp>
+#include <batchbayes/table_batch.hpp>
 
 namespace batchbayes {
 namespace {
@@ -19,6 +20,7 @@ constexpr std::array model_kinds{
     "naive-bayes", "logistic"};
 constexpr std::array families{"auto", "gaussian", "bernoulli", "categorical", "multinomial"};
 constexpr std::array fit_statuses{"converged", "separated", "not converged"};
+constexpr std::array bad_row_policies{"error", "skip", "null"};
 constexpr std::array divisors{"mle", "unbiased"};
 constexpr std::array shrinkage_targets{"identity", "diagonal"};
 
@@ -45,6 +47,7 @@ std::string_view to_string(DataType type) { return spell(data_types, type); }
 std::string_view to_string(ModelKind kind) { return spell(model_kinds, kind); }
 std::string_view to_string(FitStatus status) { return spell(fit_statuses, status); }
 std::string_view to_string(Family family) { return spell(families, family); }
+std::string_view to_string(OnBadRow policy) { return spell(bad_row_policies, policy); }
 std::string_view to_string(Divisor divisor) { return spell(divisors, divisor); }
 std::string_view to_string(ShrinkageTarget target) { return spell(shrinkage_targets, target); }
 
@@ -67,5 +70,9 @@ ShrinkageTarget parse_shrinkage_target(std::string_view name) {
 }
 
 std::string_view version() { return BATCHBAYES_VERSION; }
+
+OnBadRow parse_on_bad_row(std::string_view name) {
+  return parse<OnBadRow>(bad_row_policies, name, "way to treat a bad row");
+}
 
 }  // namespace batchbayes

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace batchbayes::detail {
 namespace {
@@ -64,8 +65,7 @@ MatrixView Slots::encode(const MatrixView& x, const WeightView& weights, RowBuff
     EncodedRows encoded = encoder.encode(dense.slice(0, rows), some,
                                          categories_.tables(x, layout_.categorical_columns));
     for (const UnknownCategory& category : encoded.unknown)
-      categories_.add(category.cell % x.columns, category_name(x, category));
-    layout_.categories = std::ssize(categories_.all());
+      add_category(category.cell % x.columns, category_name(x, category));
     return encoded;
   };
   // A few rows bring most categories, and each unknown value takes a look in a dictionary.
@@ -79,19 +79,48 @@ std::vector<Index> Slots::absorb(const Slots& other) {
   // Statistics of no rows have settled nothing.
   if (layout_.features == 0) *this = other;
   if (other.layout_.features == 0) return {};
-  if (families_ != other.families_ || layout_.threshold != other.layout_.threshold) {
+  if (families_ != other.families_ ||
+      (!layout_.feeds.empty() && layout_.threshold != other.layout_.threshold)) {
     throw UsageError(
         "the two statistics differ in their features' families or in --binarize; state these for "
-        "both");
+        "both, as with --categorical");
   }
   std::vector<Index> slots(layout_.first_category_slot());
   std::iota(slots.begin(), slots.end(), 0);
-  for (const CategoryIndex::Category& category : other.categories_.all()) {
-    slots.push_back(layout_.first_category_slot() +
-                    categories_.add(category.feature, category.name));
-  }
-  layout_.categories = std::ssize(categories_.all());
+  for (const CategoryIndex::Category& category : other.categories_.all())
+    slots.push_back(add_category(category.feature, category.name));
   return slots;
+}
+
+Index Slots::add_category(Index feature, const std::string& name) {
+  const Index number = categories_.add(feature, name);
+  layout_.categories = std::ssize(categories_.all());
+  return layout_.first_category_slot() + number;
+}
+
+std::vector<Index> Slots::select(std::span<const Index> columns) {
+  if (layout_.features == 0) return {};
+  const Slots before = std::exchange(*this, {});
+  layout_ = {std::ssize(columns), before.layout_.feeds, before.layout_.threshold};
+  std::vector<Index> new_column(before.layout_.features, -1);
+  for (std::int32_t j = 0; j < layout_.features; ++j) {
+    new_column[columns[j]] = j;
+    if (before.families_.empty()) continue;
+    if (families_.emplace_back(before.families_[columns[j]]) == Family::categorical)
+      layout_.categorical_columns.push_back(j);
+  }
+  categories_ = CategoryIndex(std::ssize(families_));
+  std::vector<Index> old_slots;
+  for (const Feed feed : layout_.feeds) {
+    for (const Index column : columns) old_slots.push_back(before.slot_of(feed, column));
+  }
+  for (Index number = 0; number < before.layout_.categories; ++number) {
+    const CategoryIndex::Category& category = before.categories_.all()[number];
+    if (new_column[category.feature] < 0) continue;
+    add_category(new_column[category.feature], category.name);
+    old_slots.push_back(before.layout_.first_category_slot() + number);
+  }
+  return old_slots;
 }
 
 }  // namespace batchbayes::detail

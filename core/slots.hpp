@@ -29,6 +29,10 @@ class Slots {
 
   /// Takes in the categories of `other`, and returns where each of its slots is here.
   std::vector<Index> absorb(const Slots& other);
+  /// Keeps these features, in this order, and returns where each slot was before.
+  std::vector<Index> select(std::span<const Index> columns);
+  /// Returns its slot.
+  Index add_category(Index feature, const std::string& name);
 
  private:
   CountLayout layout_;

@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include <batchbayes/statistics.hpp>
 
 #include "core/dense.hpp"
+#include "core/job_context.hpp"
 #include "core/labels.hpp"
 #include "core/statistics_data.hpp"
 
@@ -43,6 +46,8 @@ ModelKind Statistics::kind() const { return data_->kind; }
 const Schema& Statistics::schema() const { return data_->schema; }
 const std::vector<std::string>& Statistics::classes() const { return data_->classes; }
 
+double Statistics::binarize() const { return data_->slots.layout().threshold; }
+
 Index Statistics::rows(Index class_index) const {
   return data_->moments.classes.at(class_index).rows;
 }
@@ -61,6 +66,41 @@ std::vector<double> Statistics::scatter(Index class_index) const {
   if (moments.shape == ScatterShape::diagonal) return own;
   return detail::to_vector(detail::unpack_symmetric(
       moments.shape == ScatterShape::pooled ? moments.pooled_scatter : own, moments.features));
+}
+
+void Statistics::reduce_to(ModelKind kind) {
+  if (data_->kind == kind) return;
+  if (data_->kind != ModelKind::qda || (kind != ModelKind::lda && kind != ModelKind::gaussian_nb)) {
+    throw UsageError(fmt::format("statistics gathered for {0} cannot fit {1}; gather them for {1}",
+                                 to_string(data_->kind), to_string(kind)));
+  }
+  data_->moments.reduce_to(detail::scatter_shape_for(kind));
+  data_->kind = kind;
+}
+
+void Statistics::select(const std::vector<std::string>& features) {
+  if (features == schema().features) return;
+  const detail::Dictionary known(schema().features);
+  Schema chosen{features, schema().label, schema().unnamed_columns};
+  detail::check_schema(chosen);
+  std::vector<Index> columns;
+  for (const std::string& name : features) {
+    const auto column = known.find(name);
+    if (!column)
+      throw DataError(fmt::format(
+          "the statistics have no feature '{}'; gather them with it, or leave it out with --ignore",
+          name));
+    columns.push_back(*column);
+    if (!schema().families.empty()) chosen.families.push_back(schema().families[*column]);
+  }
+  const std::vector<Index> old_slots = data_->slots.select(columns);
+  data_->moments.select(columns);
+  for (detail::ClassMoments& one : data_->moments.classes) {
+    const std::vector<double> counts = std::exchange(one.counts, {});
+    for (const Index slot : old_slots)
+      one.counts.push_back(slot < std::ssize(counts) ? counts[slot] : 0);
+  }
+  data_->schema = std::move(chosen);
 }
 
 void Statistics::merge(const Statistics& other) {

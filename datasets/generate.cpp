@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "datasets/synthetic.hpp"
-#include "io/npy_format.hpp"
-#include "io/output_file.hpp"
+#include "io/files/output_file.hpp"
+#include "io/npy/npy_format.hpp"
 
 namespace batchbayes::datasets {
 namespace {

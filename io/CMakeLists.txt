@@ -1,22 +1,43 @@
 target_sources(batchbayes PRIVATE
+  arrow_module.cpp
+  class_watch.cpp
+  column.cpp
+  column_finder.cpp
   column_matching.cpp
-  csv_records.cpp
-  csv_sink.cpp
-  csv_source.cpp
-  input_file.cpp
+  csv/csv_sink.cpp
+  csv/csv_source.cpp
+  csv/fields.cpp
+  csv/layout.cpp
+  csv/numbers.cpp
+  csv/row_parser.cpp
+  described_file.cpp
+  files/data_files.cpp
+  files/gzip.cpp
+  files/input_file.cpp
+  files/output_file.cpp
+  files/text_records.cpp
+  files/text_stream.cpp
+  label_files.cpp
   loss_file.cpp
   model_file.cpp
-  npy_format.cpp
-  npy_sink.cpp
-  npy_source.cpp
-  output_file.cpp
-  prediction_writer.cpp
+  npy/npy_column.cpp
+  npy/npy_format.cpp
+  npy/npy_sink.cpp
+  npy/npy_source.cpp
+  npy/npy_type.cpp
+  overlap.cpp
+  part_folder.cpp
+  prediction_table.cpp
   report/chart.cpp
   report/plots.cpp
   report/report.cpp
   report/tables.cpp
+  row_problems.cpp
+  screening.cpp
+  statistics_file.cpp
   svm_source.cpp
+  table_batch.cpp
   table_reader.cpp
-  table_sink.cpp
+  table_writer.cpp
   tensor_file.cpp
   text.cpp)

@@ -6,14 +6,10 @@
 
 namespace batchbayes::detail {
 
-/// The features and label that `options` choose among the columns of a training file.
-Schema choose_schema(const TableSource& source, const ReadOptions& options);
+/// The features, their families and the label that `options` choose in a training file.
+Schema choose_schema(TableSource& source, const ReadOptions& options);
 
-/// `fresh` is the training file, opened anew to be looked through; null if that cannot be done.
-std::vector<Family> choose_families(const TableSource& source, TableSource* fresh,
-                                    const Schema& schema, const ReadOptions& options);
-
-ColumnPositions match_columns(const TableSource& source, const Schema& schema,
+ColumnPositions match_columns(TableSource& source, const Schema& schema,
                               const ReadOptions& options);
 
 }  // namespace batchbayes::detail

@@ -1,14 +1,11 @@
 // docs/model-file.md describes this format. Every later release has to open what this one writes.
-#include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include <batchbayes/execution.hpp>
 #include <batchbayes/model.hpp>
 
 #include "core/model_data.hpp"
-#include "io/tensor_file.hpp"
+#include "io/described_file.hpp"
 
 namespace batchbayes {
 namespace {
@@ -16,8 +13,7 @@ namespace {
 using detail::ModelData;
 using nlohmann::json;
 
-constexpr const char* format_name = "batchbayes model";
-constexpr const char* format_version = "1";
+constexpr detail::FileFormat format{"batchbayes model", 1};
 
 json options_to_json(const FitOptions& options) {
   return {{"priors", options.priors},
@@ -147,48 +143,24 @@ bool has_sound_families(const ModelData& model) {
   return true;
 }
 
-detail::Metadata describe(const ModelData& model) {
-  json families = json::array();
-  for (const Family family : model.schema.families) families.push_back(to_string(family));
-  return {{"format", format_name},
-          {"format_version", format_version},
-          {"written_by", fmt::format("batchbayes {}", version())},
-          {"model", std::string(to_string(model.options.model))},
-          {"options", options_to_json(model.options).dump()},
-          {"features", json(model.schema.features).dump()},
-          {"label", json(model.schema.label).dump()},
-          {"unnamed_columns", json(model.schema.unnamed_columns).dump()},
-          {"families", families.dump()},
-          {"categories", json(model.categories).dump()},
-          {"convergence", convergence_to_json(model.convergence).dump()},
-          {"classes", json(model.classes).dump()},
-          {"dropped_features", json(model.dropped).dump()},
-          {"warnings", json(model.warnings).dump()}};
+detail::JsonFields fields_of(const ModelData& model) {
+  return {{"options", options_to_json(model.options)},
+          {"categories", model.categories},
+          {"convergence", convergence_to_json(model.convergence)},
+          {"dropped_features", model.dropped},
+          {"warnings", model.warnings}};
 }
 
-ModelData read_description(const detail::TensorFile& file) {
-  const auto parsed = [&](const char* key) { return json::parse(file.metadata(key)); };
-  ModelData model;
-  try {
-    model.options = options_from_json(parse_model_kind(file.metadata("model")), parsed("options"));
-    parsed("features").get_to(model.schema.features);
-    parsed("label").get_to(model.schema.label);
-    parsed("unnamed_columns").get_to(model.schema.unnamed_columns);
-    for (const json& family : parsed("families"))
-      model.schema.families.push_back(parse_family(family.get<std::string>()));
-    parsed("categories").get_to(model.categories);
-    model.convergence = convergence_from_json(parsed("convergence"));
-    parsed("classes").get_to(model.classes);
-    parsed("dropped_features").get_to(model.dropped);
-    parsed("warnings").get_to(model.warnings);
-  } catch (const json::exception&) {
-    file.throw_damaged("its description cannot be parsed");
-  } catch (const UsageError& error) {
-    file.throw_damaged(fmt::format("its options are not valid ({})", error.what()));
-  }
-  if (model.classes.empty() || model.schema.features.empty()) {
-    file.throw_damaged("it has no classes or no features");
-  }
+ModelData read_description(const detail::DescribedFile& file) {
+  ModelData model{.schema = file.description().schema, .classes = file.description().classes};
+  file.parsing([&] {
+    model.options = options_from_json(file.description().model, file.field("options"));
+    file.field("categories").get_to(model.categories);
+    model.convergence = convergence_from_json(file.field("convergence"));
+    file.field("dropped_features").get_to(model.dropped);
+    file.field("warnings").get_to(model.warnings);
+  });
+  if (model.classes.empty()) file.throw_damaged("it has no classes");
   if (!has_sound_families(model)) file.throw_damaged("its families contradict its kind");
   return model;
 }
@@ -229,22 +201,12 @@ void save_model(const Model& model, const std::filesystem::path& path) {
                        {covariance_count(data), detail::packed_size(data.feature_count())},
                        {data.whitening.begin(), data.whitening.end()}});
   }
-  if (path.empty()) throw UsageError("the model's path is empty; name a file");
-  try {
-    detail::write_tensor_file(path, describe(data), tensors);
-  } catch (const json::type_error&) {
-    throw UsageError("a class or feature name is not UTF-8 text; convert the names to UTF-8");
-  }
+  detail::save_described(path, format, {data.options.model, data.schema, data.classes},
+                         fields_of(data), tensors);
 }
 
 Model load_model(const std::filesystem::path& path) {
-  detail::TensorFile file(path, format_name);
-  if (file.metadata("format_version") != format_version) {
-    throw FileError(
-        fmt::format("{} has format version {}, which batchbayes {} does not know; "
-                    "upgrade batchbayes",
-                    path.string(), file.metadata("format_version"), version()));
-  }
+  detail::DescribedFile file(path, format);
   ModelData model = read_description(file);
   for_each_tensor(model, file.has("standard_errors"),
                   [&](const char* name, const std::vector<Index>& shape,

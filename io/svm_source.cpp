@@ -3,55 +3,57 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 #include <utility>
 
-#include "io/input_file.hpp"
+#include <batchbayes/limits.hpp>
+
+#include "io/files/extension.hpp"
+#include "io/files/text_records.hpp"
+#include "io/row_problems.hpp"
 #include "io/table_source.hpp"
 #include "io/text.hpp"
 
 namespace batchbayes::detail {
 namespace {
 
-constexpr Index highest_index = 10'000'000;
-
 class SvmLines {
  public:
-  explicit SvmLines(const std::filesystem::path& path)
-      : path_(InputFile(path).path()), stream_(path, std::ios::binary) {}
+  SvmLines(InputFile file, const ReadOptions& options)
+      : records_({std::move(file), options.csv.encoding, options.on_warning}) {}
 
   /// Moves to the next line that has a row.
   bool next() {
-    while (std::getline(stream_, text_)) {
-      std::string_view rest = text_;
-      if (++line_ == 1 && rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+    for (;;) {
+      records_.forget();
+      const auto record = records_.next();
+      if (!record) return false;
+      line_ = record->line;
+      std::string_view rest = records_.text(*record);
       rest = rest.substr(0, rest.find('#'));
       label_ = {};
       entries_.clear();
-      for (std::string_view word; !(word = take_word(rest)).empty();) read_word(word);
-      if (label_.empty() && entries_.empty()) continue;
+      problem_.clear();
+      for (std::string_view word; problem_.empty() && !(word = take_word(rest)).empty();)
+        read_word(word);
+      if (label_.empty() && entries_.empty() && problem_.empty()) continue;
       std::sort(entries_.begin(), entries_.end(),
                 [](const auto& a, const auto& b) { return a.first < b.first; });
       const auto twice =
           std::adjacent_find(entries_.begin(), entries_.end(),
                              [](const auto& a, const auto& b) { return a.first == b.first; });
       if (twice != entries_.end())
-        fail(fmt::format("index {} is there twice; sum or remove one", twice->first));
+        problem_ = fmt::format("index {} is there twice; sum or remove one", twice->first);
+      if (!problem_.empty()) entries_.clear();
       return true;
     }
-    if (stream_.bad())
-      throw FileError(fmt::format("cannot read {}; check the disk", path_.string()));
-    return false;
   }
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const TextRecords& records() const { return records_; }
   [[nodiscard]] Index line() const { return line_; }
   [[nodiscard]] std::string_view label() const { return label_; }
   [[nodiscard]] const std::vector<std::pair<Index, double>>& entries() const { return entries_; }
-
-  [[noreturn]] void fail(std::string_view problem) const {
-    throw DataError(fmt::format("{}, line {}: {}", path_.string(), line_, problem));
-  }
+  /// Empty unless the line cannot be read.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
   static std::string_view take_word(std::string_view& rest) {
@@ -66,7 +68,7 @@ class SvmLines {
     const std::size_t colon = word.find(':');
     if (colon == std::string_view::npos && label_.empty() && entries_.empty()) {
       if (word.find(',') != std::string_view::npos)
-        fail("the row has several labels, or the file is CSV; give each row one class");
+        problem_ = "the row has several labels, or the file is CSV; give each row one class";
       label_ = word.starts_with('+') && label_number(word) ? word.substr(1) : word;
       return;
     }
@@ -76,16 +78,15 @@ class SvmLines {
         colon != std::string_view::npos && colon + 1 < word.size() &&
         std::from_chars(word.data(), word.data() + colon, index).ptr == word.data() + colon;
     const auto value = paired ? parse_cell(word.substr(colon + 1)) : std::nullopt;
-    if (!value || index < 0 || index > highest_index) {
-      fail(fmt::format("'{}' is not index:value with an index from 0 to {}; correct it",
-                       excerpt(word), highest_index));
+    if (!value || index < 0 || index > limits::sparse_index) {
+      problem_ = fmt::format("'{}' is not index:value with an index from 0 to {}; correct it",
+                             excerpt(word), limits::sparse_index);
     }
     entries_.emplace_back(index, value.value_or(0));
   }
 
-  std::filesystem::path path_;
-  std::ifstream stream_;
-  std::string text_;
+  TextRecords records_;
+  std::string problem_;
   Index line_ = 0;
   std::string_view label_;
   std::vector<std::pair<Index, double>> entries_;
@@ -93,36 +94,55 @@ class SvmLines {
 
 class SvmSource final : public TableSource {
  public:
-  SvmSource(const std::filesystem::path& path, const SvmShape& shape, WarningHandler on_warning)
-      : lines_(path), shape_(shape), names_(shape.features), on_warning_(std::move(on_warning)) {
+  SvmSource(InputFile file, const SvmShape& shape, const ReadOptions& options)
+      : lines_(std::move(file), options),
+        shape_(shape),
+        names_(shape.features),
+        on_warning_(options.on_warning) {
     names_.emplace_back(svm_label);
+    const std::string_view start = lines_.records().text();
+    const InputFile& input = lines_.records().file();
+    if (input.size() > 0)
+      estimated_rows_ = static_cast<Index>(
+          static_cast<double>(std::count(start.begin(), start.end(), '\n')) / input.share_read());
   }
 
-  [[nodiscard]] const std::filesystem::path& path() const override { return lines_.path(); }
+  [[nodiscard]] const std::string& name() const override { return lines_.records().file().name(); }
   [[nodiscard]] const std::vector<std::string>& column_names() const override { return names_; }
-  [[nodiscard]] bool has_names() const override { return true; }
-  [[nodiscard]] double bytes_a_row() const override { return 1000; }
+  [[nodiscard]] Index estimated_rows() const override { return estimated_rows_; }
+  [[nodiscard]] double share_read() const override { return lines_.records().share_read(); }
 
-  void read(const ColumnPositions& columns, Index most_rows, Dictionary& labels,
-            TableBatch& batch) override {
+  void read(Index most_rows, TableBatch& batch) override {
     constexpr std::size_t most_entries = std::size_t{4} << 20;
-    if (feature_of_.empty()) locate(columns);
+    Dictionary labels;
+    RowProblems problems;
+    const auto kept = std::make_shared<TextColumn>();
+    batch.has_lines = true;
     batch.row_starts.push_back(0);
     for (; batch.rows < most_rows && batch.column_indices.size() < most_entries && lines_.next();
          ++batch.rows) {
+      if (!lines_.problem().empty()) problems.note(batch.rows, {}, lines_.problem());
       for (const auto& [index, value] : lines_.entries()) append(index, value, batch);
       batch.row_starts.push_back(std::ssize(batch.column_indices));
-      if (columns.label) {
-        if (const auto problem = append_label(lines_.label(), labels, batch.label_codes))
-          lines_.fail(*problem);
-      }
-      for (auto& kept : batch.kept) kept.emplace_back(lines_.label());
-      batch.lines.push_back(lines_.line());
+      if (reads_labels_)
+        batch.label_codes.push_back(encode_label(lines_.label(), labels, problems, batch.rows, {}));
+      kept->push_back(lines_.label());
+      batch.places.push_back(lines_.line());
     }
+    batch.label_names = labels.names();
+    batch.kept.assign(kept_columns_, kept);
+    problems.add_to(batch);
   }
 
- private:
-  void locate(const ColumnPositions& columns) {
+  Index skip(Index rows) override {
+    Index skipped = 0;
+    while (skipped < rows && lines_.next()) ++skipped;
+    return skipped;
+  }
+
+  void select(ColumnPositions columns) override {
+    reads_labels_ = columns.label.has_value();
+    kept_columns_ = columns.keep.size();
     const Index label = std::ssize(shape_.features);
     if (columns.weight || columns.label.value_or(label) != label ||
         !std::is_sorted(columns.features.begin(), columns.features.end()) ||
@@ -137,12 +157,15 @@ class SvmSource final : public TableSource {
       feature_of_[columns.features[j]] = j;
   }
 
+ private:
   void append(Index index, double value, TableBatch& batch) {
     const Index column = index - shape_.first_index;
-    if (column < 0)
-      lines_.fail(
-          "there is an index 0, but the model's count from 1; write the file with "
-          "zero_based=False");
+    if (column < 0) {
+      throw DataError(
+          fmt::format("{}, line {}: there is an index 0, but the model's count from 1; write the "
+                      "file with zero_based=False",
+                      name(), lines_.line()));
+    }
     if (column < std::ssize(shape_.features)) {
       if (feature_of_[column] < 0) return;
       batch.column_indices.push_back(feature_of_[column]);
@@ -151,7 +174,7 @@ class SvmSource final : public TableSource {
       warn(on_warning_,
            fmt::format(
                "{}, line {}: index {} is beyond those seen in training; all such are skipped",
-               path().string(), lines_.line(), index));
+               name(), lines_.line(), index));
     }
   }
 
@@ -161,6 +184,9 @@ class SvmSource final : public TableSource {
   WarningHandler on_warning_;
   std::vector<std::int32_t> feature_of_;
   bool warned_ = false;
+  Index estimated_rows_ = 0;
+  bool reads_labels_ = false;
+  std::size_t kept_columns_ = 0;
 };
 
 SvmShape numbered(Index first_index, Index count) {
@@ -171,12 +197,14 @@ SvmShape numbered(Index first_index, Index count) {
 
 }  // namespace
 
-SvmShape scan_svm_shape(const std::vector<std::filesystem::path>& files) {
+SvmShape scan_svm_shape(const std::vector<std::filesystem::path>& files,
+                        const ReadOptions& options) {
+  const ReadOptions quiet{.csv = options.csv, .on_warning = [](const std::string&) {}};
   Index first = 1;
   Index last = 0;
   for (const std::filesystem::path& file : files) {
     if (!is_svm(file)) continue;
-    for (SvmLines lines(file); lines.next();) {
+    for (SvmLines lines{InputFile(file), quiet}; lines.next();) {
       if (lines.entries().empty()) continue;
       first = std::min(first, lines.entries().front().first);
       last = std::max(last, lines.entries().back().first);
@@ -191,13 +219,13 @@ SvmShape svm_shape_for(const Schema& schema) {
 }
 
 bool is_svm(const std::filesystem::path& path) {
-  const std::string extension = lower_case(path.extension().string());
+  const std::string extension = data_extension(path);
   return extension == ".svm" || extension == ".libsvm";
 }
 
-std::unique_ptr<TableSource> open_svm(const std::filesystem::path& path, const SvmShape& shape,
-                                      const WarningHandler& on_warning) {
-  return std::make_unique<SvmSource>(path, shape, on_warning);
+std::unique_ptr<TableSource> open_svm(InputFile file, const SvmShape& shape,
+                                      const ReadOptions& options) {
+  return std::make_unique<SvmSource>(std::move(file), shape, options);
 }
 
 }  // namespace batchbayes::detail

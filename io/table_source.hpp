@@ -10,38 +10,67 @@
 #include <batchbayes/table_reader.hpp>
 
 #include "core/labels.hpp"
+#include "io/files/input_file.hpp"
 
 namespace batchbayes::detail {
 
 /// Where each wanted column is in one file.
 struct ColumnPositions {
   std::vector<Index> features;
-  std::optional<Index> label;
-  std::optional<Index> weight;
-  std::vector<Index> keep;
+  /// Empty, or for each feature its place in a list column, and otherwise 0.
+  std::vector<Index> elements = {};
+  std::optional<Index> label = {};
+  std::optional<Index> weight = {};
+  std::vector<Index> keep = {};
   std::vector<Family> families = {};  ///< Empty, or one a feature.
+
+  [[nodiscard]] bool is_categorical(std::size_t feature) const {
+    return !families.empty() && families[feature] == Family::categorical;
+  }
 };
 
 /// One open data file.
 class TableSource {
  public:
   virtual ~TableSource() = default;
-  [[nodiscard]] virtual const std::filesystem::path& path() const = 0;
+
+  [[nodiscard]] virtual const std::string& name() const = 0;
   [[nodiscard]] virtual const std::vector<std::string>& column_names() const = 0;
   /// False if the names are only the columns' numbers.
-  [[nodiscard]] virtual bool has_names() const = 0;
-  [[nodiscard]] virtual double bytes_a_row() const = 0;
-  /// Which of these columns hold text, judged by the first rows. It uses the source up.
-  virtual std::vector<bool> find_text(const std::vector<Index>& columns) {
+  [[nodiscard]] virtual bool has_names() const { return true; }
+  /// Ends the message that a column is not there.
+  [[nodiscard]] virtual std::string_view cure_for_missing_column() const {
+    return "check the name";
+  }
+  /// The values that each row has in a list column; 0 for any other.
+  [[nodiscard]] virtual Index list_length(Index /*column*/) { return 0; }
+  /// Which of these columns hold text, judged by their types or by the first rows.
+  [[nodiscard]] virtual std::vector<bool> find_text(const std::vector<Index>& columns) {
     return std::vector<bool>(columns.size());
   }
-  /// Fills a cleared batch. Its label codes are those of `labels`.
-  virtual void read(const ColumnPositions& columns, Index most_rows, Dictionary& labels,
-                    TableBatch& batch) = 0;
+  /// 0 if there is no telling.
+  [[nodiscard]] virtual Index estimated_rows() const = 0;
+
+  /// Comes once, before all below.
+  virtual void select(ColumnPositions columns) = 0;
+  [[nodiscard]] virtual DataType value_type() const { return DataType::float64; }
+  /// Of the kept column at this position in the file.
+  [[nodiscard]] virtual SharedColumn empty_column(Index /*column*/) const {
+    return std::make_shared<TextColumn>();
+  }
+
+  /// Fills a cleared batch, which has no rows at the end of the file. Unreadable rows are listed in
+  /// it.
+  virtual void read(Index most_rows, TableBatch& batch) = 0;
+  /// Returns how many rows there were to pass over.
+  virtual Index skip(Index rows) = 0;
+  [[nodiscard]] virtual double share_read() const = 0;
 };
 
-std::unique_ptr<TableSource> open_csv(const std::filesystem::path& path);
-std::unique_ptr<TableSource> open_npy(const std::filesystem::path& path);
+/// `expected_names` help to find the header.
+std::unique_ptr<TableSource> open_csv(InputFile file, const ReadOptions& options,
+                                      const std::vector<std::string>& expected_names);
+std::unique_ptr<TableSource> open_npy(InputFile file);
 
 /// A LIBSVM file does not say how many features it has, or whether their indices start at 0 or 1.
 struct SvmShape {
@@ -53,14 +82,11 @@ inline constexpr const char* svm_label = "label";
 
 bool is_svm(const std::filesystem::path& path);
 /// Reads the LIBSVM files among these through.
-SvmShape scan_svm_shape(const std::vector<std::filesystem::path>& files);
+SvmShape scan_svm_shape(const std::vector<std::filesystem::path>& files,
+                        const ReadOptions& options);
 SvmShape svm_shape_for(const Schema& schema);
 /// `shape` has to outlive the source.
-std::unique_ptr<TableSource> open_svm(const std::filesystem::path& path, const SvmShape& shape,
-                                      const WarningHandler& on_warning);
-
-/// Returns why `label` cannot be a class name, or else appends its code.
-std::optional<std::string> append_label(std::string_view label, Dictionary& labels,
-                                        std::vector<std::int32_t>& codes);
+std::unique_ptr<TableSource> open_svm(InputFile file, const SvmShape& shape,
+                                      const ReadOptions& options);
 
 }  // namespace batchbayes::detail

@@ -1,15 +1,15 @@
 #include "io/tensor_file.hpp"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <bit>
-#include <memory>
-#include <nlohmann/json.hpp>
 
+#include <batchbayes/limits.hpp>
 #include "core/finite.hpp"
-#include "io/output_file.hpp"
+#include "io/files/checksum.hpp"
+#include "io/files/output_file.hpp"
+#include "io/shallow_json.hpp"
 
 namespace batchbayes::detail {
 namespace {
@@ -18,22 +18,9 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 
 constexpr Index length_bytes = 8;
 constexpr Index value_bytes = 8;
-constexpr Index longest_header = 100'000'000;  // The limit of the safetensors format.
+
 constexpr std::string_view checksum_lead = R"("checksum":"xxh3-64:)";
 constexpr std::string_view blank_checksum = "0000000000000000";
-
-class Checksum {
- public:
-  Checksum() { XXH3_64bits_reset(state_.get()); }
-  void add(std::string_view bytes) { XXH3_64bits_update(state_.get(), bytes.data(), bytes.size()); }
-  [[nodiscard]] std::string digits() const {
-    return fmt::format("{:016x}", XXH3_64bits_digest(state_.get()));
-  }
-
- private:
-  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
-                                                                  XXH3_freeState};
-};
 
 template <class T>
 std::string_view bytes_of(std::span<const T> values) {
@@ -60,6 +47,11 @@ void write_tensor_file(const std::filesystem::path& path, Metadata metadata,
         {"dtype", "F64"}, {"shape", tensor.shape}, {"data_offsets", {start, end}}};
   }
   std::string header = index.dump();
+  if (std::ssize(header) > limits::model_header_bytes - value_bytes) {
+    throw DataError(
+        "the names of the features, classes and categories take over 100 MB; leave columns of ids "
+        "out with --ignore");
+  }
   header.resize((header.size() + value_bytes - 1) / value_bytes * value_bytes, ' ');
   header = with_length(header);
 
@@ -97,7 +89,7 @@ std::string TensorFile::read_header() {
   char opening = 0;
   file_.read_at(0, &length, length_bytes);
   file_.read_at(length_bytes, &opening, 1);
-  if (opening != '{' || length < 0 || length > longest_header) throw_other_format();
+  if (opening != '{' || length < 0 || length > limits::model_header_bytes) throw_other_format();
   if (length > size - length_bytes) throw_damaged("it is cut short");
   std::string header(length, ' ');
   file_.read_at(length_bytes, header.data(), length);
@@ -105,7 +97,7 @@ std::string TensorFile::read_header() {
 }
 
 void TensorFile::parse_header(const std::string& header) {
-  nlohmann::json index = nlohmann::json::parse(header);
+  nlohmann::json index = parse_shallow_json(header);
   if (!index.contains("__metadata__")) throw_other_format();
   metadata_ = index.at("__metadata__").get<Metadata>();
   if (metadata_["format"] != format_) throw_other_format();
@@ -133,17 +125,12 @@ void TensorFile::verify_checksum(std::string header) {
   const std::size_t lead = header.find(checksum_lead);
   if (lead == std::string::npos) throw_damaged("it has no checksum");
   const std::string stated = header.substr(lead + checksum_lead.size(), blank_checksum.size());
-  Index offset = std::ssize(header);
+  const Index offset = std::ssize(header);
   header.replace(lead + checksum_lead.size(), blank_checksum.size(), blank_checksum);
 
   Checksum checksum;
   checksum.add(header);
-  std::string block;
-  for (const Index size = file_.size().value_or(0); offset < size; offset += std::ssize(block)) {
-    block.resize(std::min<Index>(size - offset, 1 << 20));
-    file_.read_at(offset, block.data(), std::ssize(block));
-    checksum.add(block);
-  }
+  checksum.add(file_, offset, file_.size().value_or(0));
   if (checksum.digits() != stated) throw_damaged("its checksum does not match");
 }
 

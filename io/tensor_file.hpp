@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/input_file.hpp"
+#include "io/files/input_file.hpp"
 
 namespace batchbayes::detail {
 

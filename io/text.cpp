@@ -43,6 +43,8 @@ std::optional<double> parse_plain_number(std::string_view text) {
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_plain = [](char byte) { return byte > ' ' && byte < '\x7F'; };
+  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view space : {" ", "\t", "\u00A0"}) {
@@ -53,6 +55,19 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+std::string folded_name(std::string_view name) {
+  std::string folded;
+  for (name = trimmed(name); !name.empty();) {
+    const std::string_view rest =
+        name.starts_with('_') || name.starts_with('\n') || name.starts_with('\r') ? name.substr(1)
+                                                                                  : trimmed(name);
+    const bool is_gap = rest.data() != name.data();
+    if (!is_gap || !folded.ends_with(' ')) folded += is_gap ? ' ' : name[0];
+    name = is_gap ? rest : name.substr(1);
+  }
+  return lower_case(folded);
+}
+
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     const std::size_t length = character_length(text);
@@ -60,6 +75,18 @@ bool is_utf8(std::string_view text) {
     text.remove_prefix(length);
   }
   return true;
+}
+
+bool is_mostly_utf8(std::string_view text) {
+  constexpr std::size_t longest_character = 4;
+  const bool may_be_cut = text.size() > 1024;
+  Index balance = 0;
+  while (text.size() >= (may_be_cut ? longest_character : 1)) {
+    const std::size_t length = character_length(text);
+    balance += length == 0 ? -1 : length > 1 ? 1 : 0;
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return balance >= 0;
 }
 
 std::optional<double> parse_cell(std::string_view text) {
@@ -73,7 +100,8 @@ std::optional<double> parse_cell(std::string_view text) {
   if (const auto number = parse_plain_number(text)) return number;
   const std::string word = lower_case(text);
   if (word == "true" || word == "false") return word == "true" ? 1 : 0;
-  constexpr std::array missing{"", "na", "n/a", "#n/a", "<na>", "null", "none", "?", "\\n"};
+  constexpr std::array missing{"",     "na",   "n/a",  "n.a.", "#n/a", "#na",
+                               "<na>", "null", "none", "?",    ".",    "\\n"};
   if (std::find(missing.begin(), missing.end(), word) == missing.end()) return std::nullopt;
   return std::numeric_limits<double>::quiet_NaN();
 }

@@ -11,7 +11,13 @@ namespace batchbayes::detail {
 /// Without the spaces around it, non-breaking ones too.
 std::string_view trimmed(std::string_view text);
 
+/// The same for column names that differ only in case, or in spaces and underscores.
+std::string folded_name(std::string_view name);
+
 bool is_utf8(std::string_view text);
+
+/// Whether valid characters beyond ASCII are at least as many as stray bytes. The last may be cut.
+bool is_mostly_utf8(std::string_view text);
 
 /// A number, true or false as 1 or 0, or NaN for any usual spelling of a missing value.
 std::optional<double> parse_cell(std::string_view text);

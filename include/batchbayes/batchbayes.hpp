@@ -1,15 +1,19 @@
 #pragma once
 
 #include <batchbayes/array.hpp>
+#include <batchbayes/column.hpp>
 #include <batchbayes/cross_check.hpp>
+#include <batchbayes/data_files.hpp>
 #include <batchbayes/error.hpp>
 #include <batchbayes/execution.hpp>
 #include <batchbayes/fit.hpp>
+#include <batchbayes/limits.hpp>
 #include <batchbayes/loss_table.hpp>
 #include <batchbayes/metrics.hpp>
 #include <batchbayes/model.hpp>
 #include <batchbayes/options.hpp>
-#include <batchbayes/prediction_writer.hpp>
+#include <batchbayes/overlap.hpp>
+#include <batchbayes/prediction_table.hpp>
 #include <batchbayes/projection.hpp>
 #include <batchbayes/report.hpp>
 #include <batchbayes/roc.hpp>

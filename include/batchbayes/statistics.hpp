@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,6 +30,8 @@ class Statistics {
   /// The model that they were gathered for. Those of QDA also fit LDA and Gaussian naive Bayes.
   [[nodiscard]] ModelKind kind() const;
   [[nodiscard]] const Schema& schema() const;
+  /// The threshold that Bernoulli features were counted at.
+  [[nodiscard]] double binarize() const;
   /// Sorted: as numbers if all are numbers, otherwise bytewise.
   [[nodiscard]] const std::vector<std::string>& classes() const;
 
@@ -42,12 +45,24 @@ class Statistics {
 
   /// Adds the rows behind `other`. Classes are matched by name, and either side may lack some.
   void merge(const Statistics& other);
+  /// From QDA to what LDA or Gaussian naive Bayes needs; any other change throws `UsageError`.
+  void reduce_to(ModelKind kind);
+  /// Keeps only the features of these names, in this order.
+  void select(const std::vector<std::string>& features);
 
   [[nodiscard]] detail::StatisticsData& data() { return *data_; }
+  [[nodiscard]] const detail::StatisticsData& data() const { return *data_; }
 
  private:
   std::unique_ptr<detail::StatisticsData> data_;
 };
+
+/// The file appears whole or not at all. docs/model-file.md describes the format.
+void save_statistics(const Statistics& statistics, const std::filesystem::path& path);
+/// Throws `FileError` for a file that is damaged, or holds no statistics.
+Statistics load_statistics(const std::filesystem::path& path);
+/// By its name or its first bytes.
+bool is_statistics_file(const std::filesystem::path& path);
 
 /// Gathers `Statistics` from batches of rows. On CUDA they stay on the device in between.
 class Accumulator {

@@ -1,80 +1,85 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <batchbayes/array.hpp>
 #include <batchbayes/execution.hpp>
 #include <batchbayes/options.hpp>
-#include <batchbayes/views.hpp>
+#include <batchbayes/table_batch.hpp>
 
 namespace batchbayes {
 
-/// Which columns to read, by name. The columns of an NPY file are called x1, x2, ...
+/// What is left unset is found from the start of each file.
+struct CsvOptions {
+  std::optional<char> delimiter = {};
+  std::optional<char> decimal = {};  ///< '.' or ','. The other one then groups thousands.
+  std::optional<bool> header = {};
+  std::optional<Index> skip_rows = {};    ///< The lines above the header.
+  std::string encoding = {};              ///< A name that iconv knows.
+  std::vector<std::string> missing = {};  ///< More spellings of a missing value, labels too.
+};
+
+/// Which columns to read, by name. Columns without names are called x1, x2, ..., and the elements
+/// of a list column `v` are the features `v[0]`, `v[1]`, ...
 struct ReadOptions {
-  std::vector<std::string> features = {};  ///< If empty: all that have no other role.
+  /// If empty: all that have no other role. For scoring: the model's features under other names.
+  std::vector<std::string> features = {};
   std::vector<std::string> ignore = {};
   std::string label = {};
   /// NPY files that together hold a label for each row; instead of `label`.
   std::vector<std::filesystem::path> label_files = {};
   std::string weight = {};
-  std::vector<std::string> keep = {};  ///< Read as text, to be passed through.
-  /// For fitting. With `categorical_nb` all features are read as text; with `naive_bayes`, those
-  /// that `families` calls categorical or that hold text in their first rows.
+  std::vector<std::string> keep = {};  ///< To be passed through.
+  /// It decides which rows are bad. In fitting `categorical_nb`, all features are read as text;
+  /// with `naive_bayes`, those that `families` calls categorical or that hold text in their first
+  /// rows.
   ModelKind model = ModelKind::qda;
   std::vector<std::pair<std::string, Family>> families = {};
+  /// Unless this is `error`, bad rows are listed in `TableBatch::bad_rows`.
+  OnBadRow on_bad_row = OnBadRow::error;
+  CsvOptions csv = {};
+  int threads = 0;  ///< 0 uses every core.
   WarningHandler on_warning = {};
 };
 
-/// Consecutive rows of one file. A missing value is NaN.
-struct TableBatch {
-  Index rows = 0;
-  Index features = 0;
-  /// The features, row-major, in whichever of the two is not empty.
-  Array<float> float32_values;
-  Array<double> float64_values;
-  std::vector<Index> row_starts;  ///< If not empty, the values are sparse rows.
-  std::vector<std::int32_t> column_indices;
-  std::vector<std::vector<std::string>> categories;  ///< As in `MatrixView`.
-  std::vector<std::int32_t> label_codes;
-  std::vector<std::string> label_names;
-  std::vector<double> weights;
-  std::vector<std::vector<std::string>> kept;  ///< By column.
-
-  std::filesystem::path file;
-  Index first_row = 0;       ///< Within the file, from 0.
-  std::vector<Index> lines;  ///< For text files: the line on which each row starts.
-
-  [[nodiscard]] MatrixView x() const;
-  [[nodiscard]] LabelView labels() const { return EncodedLabels{label_codes, label_names}; }
-  /// For example "iris.csv, line 12".
-  [[nodiscard]] std::string position(Index row) const;
-};
-
-/// Reads CSV, NPY and LIBSVM files, one after another, in batches.
+/// Reads CSV, Parquet, Arrow IPC, NPY and LIBSVM files, one after another, in batches. Paths are as
+/// for `list_data_files`.
 class TableReader {
  public:
   /// For fitting: the first file settles the features.
-  TableReader(std::vector<std::filesystem::path> files, ReadOptions options);
+  TableReader(const std::vector<std::filesystem::path>& paths, ReadOptions options);
   /// For scoring: reads the features of `schema`, and passes over other columns.
-  TableReader(std::vector<std::filesystem::path> files, ReadOptions options, const Schema& schema);
+  TableReader(const std::vector<std::filesystem::path>& paths, ReadOptions options,
+              const Schema& schema);
   TableReader(TableReader&& other) noexcept;
   TableReader& operator=(TableReader&& other) noexcept;
   ~TableReader();
 
   [[nodiscard]] const Schema& schema() const;
-  /// From the sizes of the files; 0 if they have none.
+  /// Exact where the files say; 0 for a pipe.
   [[nodiscard]] Index estimated_rows() const;
   /// The memory that a row takes, in values; for sparse rows a guess.
   [[nodiscard]] Index values_a_row() const;
+  /// float32 if every batch will be.
+  [[nodiscard]] DataType value_type() const;
+  /// Columns without rows, of the types that the first file's kept columns have.
+  [[nodiscard]] const std::vector<SharedColumn>& kept_types() const;
+  /// From 0 to 1; none for a pipe.
+  [[nodiscard]] std::optional<double> share_read() const;
+
+  /// Before reading. No batch then spans two parts, and parts that are not `wanted` are passed
+  /// over.
+  void read_only(Index part_rows, std::function<bool(Part)> wanted);
 
   /// Returns false once all rows have been read.
   bool read(TableBatch& batch, Index most_rows);
 
-  /// The same error, with the file, line and column name in place of indices.
+  /// The same error, with the file, line and column name in place of indices. Another thread may be
+  /// reading meanwhile.
   [[nodiscard]] DataError locate(const BadRowError& error, const TableBatch& batch) const;
 
  private:

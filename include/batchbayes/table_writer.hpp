@@ -2,40 +2,98 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include <batchbayes/execution.hpp>
-#include <batchbayes/views.hpp>
+#include <batchbayes/table_batch.hpp>
 
 namespace batchbayes {
 
-/// Adjacent output columns of one type, row-major. Integers are class indices.
+struct OutputColumn {
+  struct ClassIndex {};
+
+  std::string name;
+  /// A column that is passed through is described by one of its type.
+  std::variant<SharedColumn, ClassIndex, DataType> type;
+};
+
+struct TableLayout {
+  std::vector<OutputColumn> columns;
+  std::vector<std::string> classes = {};
+};
+
+/// The values of adjacent output columns of one type, row-major.
 struct ColumnGroup {
-  std::variant<const std::string*, const std::int32_t*, const float*, const double*> values;
+  std::variant<const Column*, const std::int32_t*, const float*, const double*> values;
   Index width = 1;
   Index row_stride = width;
 };
 
-struct TableLayout {
-  std::vector<std::string> columns;
-  std::vector<std::string> classes = {};
+/// For a folder of Parquet parts.
+struct FolderOptions {
+  bool resume = false;  ///< Keep the parts that an earlier run of the same job finished.
+  Shard shard = {};
+  Index part_rows = 0;  ///< 0 goes by `estimated_rows`, or by an earlier run.
+  Index estimated_rows = 0;
+  /// All that the rows depend on, by names such as "the model". Runs that share a folder must
+  /// agree.
+  std::map<std::string, std::string> job = {};
 };
 
-/// One output file, which appears on `commit`, whole, or not at all.
+struct WriteOptions {
+  OnBadRow on_bad_row = OnBadRow::error;  ///< With `error`, `write` takes no bad rows.
+  /// Otherwise CSV text that a spreadsheet would run as a formula gets an apostrophe before it.
+  bool exact_text = false;
+  /// As NumPy names it. By default int64 if all columns hold integers, and otherwise float64.
+  std::string npy_type = {};
+  bool npy_column_major = false;
+  FolderOptions folder = {};
+  int threads = 0;  ///< 0 uses every core.
+  WarningHandler on_warning = {};
+};
+
+/// What a resumed job did not have to do again.
+struct KeptParts {
+  Index parts = 0;
+  Index bad_rows = 0;
+};
+
+/// Writes a table in the format that its extension names. The empty path is CSV on standard output,
+/// and a folder gets Parquet parts. Each file appears whole or not at all.
 class TableWriter {
  public:
-  virtual ~TableWriter() = default;
-  /// The groups make up the layout's columns, in order.
-  virtual void write(const std::vector<ColumnGroup>& groups, Index rows) = 0;
-  virtual void commit() = 0;
+  TableWriter(const std::filesystem::path& path, TableLayout layout, WriteOptions options = {});
+  TableWriter(TableWriter&& other) noexcept;
+  TableWriter& operator=(TableWriter&& other) noexcept;
+  ~TableWriter();
+
+  /// Whether the path ends in a slash, or is a folder already.
+  static bool is_folder(const std::filesystem::path& path);
+
+  /// For a folder; otherwise 0.
+  [[nodiscard]] Index part_rows() const;
+  /// Whether a part is this shard's, and still to be written. Another thread may be writing
+  /// meanwhile.
+  [[nodiscard]] bool wants(Part part) const;
+  [[nodiscard]] KeptParts kept_parts() const;
+
+  /// The groups make up the layout's columns, in order. `bad_rows` ascend.
+  void write(const std::vector<ColumnGroup>& groups, Index rows,
+             std::span<const Index> bad_rows = {}, Part part = {});
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
-/// Chooses the format by the extension. The empty path is CSV on standard output.
-std::unique_ptr<TableWriter> open_table_writer(const std::filesystem::path& path,
-                                               TableLayout layout,
-                                               const WarningHandler& on_warning = {});
+/// Removes the hidden files of unfinished outputs, on file systems where those have names at all.
+/// It is for a signal handler that then ends the process.
+void discard_unfinished_files() noexcept;
 
 }  // namespace batchbayes

@@ -6,7 +6,7 @@
 #include <batchbayes/report.hpp>
 
 #include "core/random.hpp"
-#include "io/output_file.hpp"
+#include "io/files/output_file.hpp"
 #include "io/report/sections.hpp"
 
 namespace batchbayes {

@@ -1,8 +1,10 @@
 import io
+import json
 import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -15,6 +17,7 @@ class Program:
 
     def __init__(self, folder):
         self.folder = folder
+        self.path = PROGRAM
         for data in (ROOT / "datasets").glob("*.csv"):
             (folder / data.name).write_bytes(data.read_bytes())
 
@@ -23,6 +26,13 @@ class Program:
         done = subprocess.run(arguments, cwd=self.folder, capture_output=True, text=True, **options)
         assert done.returncode == status, done.stderr
         return done
+
+    def start(self, command, **options):
+        arguments = [PROGRAM, *command.split()]
+        return subprocess.Popen(arguments, cwd=self.folder, stderr=subprocess.PIPE, **options)
+
+    def json(self, command):
+        return json.loads(self.run(f"{command} --json").stdout)
 
     def table(self, command, *more):
         text = self.run(command, *more).stdout
@@ -38,7 +48,7 @@ class Program:
         assert self.files() == before
 
     def files(self):
-        return {path: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
     def write(self, name, content):
         (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -55,6 +65,18 @@ def iris(program):
     """The table. A QDA model of it is in iris.model."""
     program.run("fit iris.csv --model qda --label species -o iris.model")
     return pd.read_csv("iris.csv")
+
+
+@pytest.fixture
+def many(program):
+    """A table with ids, in many.parquet. A QDA model of it is in many.model."""
+    random = np.random.default_rng(1)
+    labels = random.integers(0, 3, 60_000)
+    values = random.normal(labels[:, None], 1, (len(labels), 4))
+    table = pd.DataFrame(values, columns=list("abcd")).assign(id=range(len(labels)), label=labels)
+    table.to_parquet("many.parquet", row_group_size=7000)
+    program.run("fit many.parquet --model qda --label label --ignore id -o many.model")
+    return table
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
+import io
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
@@ -54,6 +56,30 @@ def test_predictions_alone_are_a_vector(program, arrays, iris):
     assert (np.load("out.npy") == np.repeat([0, 1, 2], 50)).sum() == 147
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["float16", ">f4", "<f8", "int8", ">u2", "i8"])
+def test_every_type_and_order_is_written(program, arrays, dtype, order):
+    program.run(FIT)
+    command = f"predict m x.npy --keep x1,x4 --batch-rows 64 {'--proba' * ('f' in dtype)}"
+    program.run(f"{command} -o out.npy --npy-type {dtype} --npy-order {order}")
+    found = np.load("out.npy")
+    assert (found.dtype, np.isfortran(found)) == (np.dtype(dtype), order == "F")
+    text = io.StringIO(program.run(command).stdout)
+    assert np.array_equal(found, np.loadtxt(text, delimiter=",", skiprows=1).astype(dtype))
+
+
+def test_integers_stay_integers(program, arrays):
+    program.run(FIT)
+    ids = 2**62 + np.arange(150)
+    np.save("ids.npy", np.column_stack([arrays[0].astype(">i8"), ids]).astype(">i8"))
+    for name in ("out.npy", "out.parquet"):
+        program.run(f"predict m ids.npy --keep x5 -o {name}")
+    assert np.load("out.npy")[:, 0].tolist() == ids.tolist()
+    assert pd.read_parquet("out.parquet").x5.tolist() == ids.tolist()
+    program.fails("predict m ids.npy --keep x5 --npy-type i4 -o x5.npy", str(2**62), "--npy-type")
+    program.fails("predict m x.npy --proba --npy-type i4 -o p.npy", "float type", status=2)
+
+
 def test_text_numbers_read_back_exactly(program, arrays):
     for dtype in ("f4", "f8"):
         np.save("x.npy", arrays[0].astype(dtype))
@@ -105,6 +131,8 @@ def test_damaged_files_are_named(program, arrays):
         (content[:-1], "cut short"),
         (content + content, "one array"),
         (content[:40], "damaged header"),
+        (b"\x93NUMPY\2\0\xff\xff\xff\x7f{", "limit is 1048576"),
+        (content.replace(b"(150, 4), }" + b" " * 5, b"(0, 40000000), }"), "1 to 2000000"),
         (content.replace(b"(150, 4), }" + b" " * 15, b"(150000000000000000, 4), }"), "cut short"),
         (b"a,b\n1,2\n", "not an NPY file"),
     ]:

@@ -1,10 +1,13 @@
 add_executable(unit_tests
   arguments_test.cpp
   cross_check_test.cpp
-  csv_records_test.cpp
+  overlap_test.cpp
+  fuzz_replay_test.cpp
+  large_test.cpp
   model_file_test.cpp
   selection_test.cpp
-  statistics_test.cpp)
-target_link_libraries(unit_tests PRIVATE test_support GTest::gmock_main)
+  statistics_test.cpp
+  text_records_test.cpp)
+target_link_libraries(unit_tests PRIVATE fuzz_targets test_support GTest::gmock_main)
 optimise_lightly(unit_tests)
 add_gtests(unit_tests unit unit)

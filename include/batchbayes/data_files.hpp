@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <batchbayes/execution.hpp>
+
+namespace batchbayes {
+
+/// The paths, with each folder replaced by the data files in and below it, in the natural order of
+/// their names. Names that start with `.` or `_` are passed over. `-` is standard input.
+std::vector<std::filesystem::path> list_data_files(const std::vector<std::filesystem::path>& paths,
+                                                   const WarningHandler& on_warning = {});
+
+/// False for standard input and pipes.
+bool can_be_read_twice(const std::filesystem::path& file);
+
+/// Changes if a file's name, size, time of change, start or end does. It does not read the rest.
+std::string fingerprint_of_files(const std::vector<std::filesystem::path>& files);
+
+/// Changes if any byte does.
+std::string fingerprint_of_content(const std::filesystem::path& file);
+
+}  // namespace batchbayes

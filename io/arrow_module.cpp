@@ -1,0 +1,30 @@
+#include "io/arrow_module.hpp"
+
+#include <fmt/core.h>
+
+#include "core/modules.hpp"
+
+namespace batchbayes::detail {
+
+std::optional<ArrowFormat> arrow_format_of(const std::filesystem::path& path,
+                                           std::string_view start) {
+  if (start.starts_with("PAR1\x15")) return ArrowFormat::parquet;
+  if (start.starts_with({"ARROW1\0\0", 8})) return ArrowFormat::ipc_file;
+  if (start.starts_with("\xFF\xFF\xFF\xFF")) return ArrowFormat::ipc_stream;
+  const std::string extension = lower_case(path.extension().string());
+  if (extension == ".parquet" || extension == ".pq") return ArrowFormat::parquet;
+  if (extension == ".arrow" || extension == ".feather" || extension == ".ipc")
+    return ArrowFormat::ipc_file;
+  return extension == ".arrows" ? std::optional(ArrowFormat::ipc_stream) : std::nullopt;
+}
+
+const ArrowFormats& arrow_formats(std::string_view needed_by) {
+  static const LoadedModule module =
+      load_module("arrow", "Arrow", "Arrow C++ with Parquet, or pyarrow");
+  if (module.provider == nullptr)
+    throw FileError(fmt::format("{} needs Parquet or Arrow IPC, but {}. CSV and NPY need neither",
+                                needed_by, module.problem));
+  return *static_cast<const ArrowFormats*>(module.provider);
+}
+
+}  // namespace batchbayes::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <batchbayes/views.hpp>
+
+namespace batchbayes::detail {
+
+/// `-` is standard input. Every failure is a `FileError` that names the file.
+class InputFile {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// None for a pipe.
+  [[nodiscard]] std::optional<Index> size() const { return size_; }
+  /// Of `read_some`, from 0 to 1.
+  [[nodiscard]] double share_read() const;
+  /// The first bytes, by which formats are told apart.
+  [[nodiscard]] std::string_view start() const { return start_; }
+
+  /// Fills `buffer` unless the file ends first, and returns the bytes read.
+  Index read_some(std::span<char> buffer);
+
+  /// Copies a pipe to a file without a name, so that it has a size and `read_at` works.
+  void make_seekable();
+  /// Threads may call it at once.
+  void read_at(Index offset, void* buffer, Index bytes) const;
+  [[nodiscard]] int descriptor() const { return fileno(file_.get()); }
+
+ private:
+  [[noreturn]] void fail(const char* verb) const;
+
+  std::string name_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  std::optional<Index> size_;
+  std::string start_;
+  Index position_ = 0;
+};
+
+}  // namespace batchbayes::detail

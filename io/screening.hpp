@@ -1,0 +1,11 @@
+#pragma once
+
+#include <batchbayes/table_reader.hpp>
+
+namespace batchbayes::detail {
+
+/// Lists the rows that the model would refuse for a value or a weight, and then puts stand-ins in
+/// every bad row.
+void screen_rows(TableBatch& batch, const Schema& schema, const ReadOptions& options);
+
+}  // namespace batchbayes::detail
