@@ -3,8 +3,10 @@
 import argparse
 import json
 import os
+import pickle
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +16,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+
+from bench import score_parquet
 
 MIB = 2**20
 
@@ -50,32 +54,27 @@ class Bench:
         columns = {f"x{j}": column for j, column in enumerate(np.load("x.npy").T)}
         return pa.table({**columns, "label": np.load("y.npy")})
 
-    def parquet_scoring(self) -> dict[str, float]:
+    def parquet_scoring(self) -> dict[str, tuple[float, float]]:
         training = self.workload(400_000, 128, 16)
-        names = training.column_names[:-1]
         peer = QuadraticDiscriminantAnalysis().fit(np.load("x.npy"), np.load("y.npy"))
         pq.write_table(training, "training.parquet")
         self.run("fit training.parquet --model qda --label label -o m")
         pq.write_table(self.workload(200_000, 128, 16, 400_000), "fresh.parquet")
 
-        def score_with_peer() -> None:
-            table = pq.read_table("fresh.parquet", columns=names)
-            proba = peer.predict_proba(
-                np.asarray(table.combine_chunks().to_batches()[0].to_tensor())
-            )
-            columns = {f"proba_{k}": column for k, column in enumerate(proba.T)}
-            pq.write_table(pa.table({"prediction": proba.argmax(1), **columns}), "peer.parquet")
-
-        ours, theirs = median_seconds(
-            lambda: self.run("predict m fresh.parquet --proba -o ours.parquet"), score_with_peer
+        Path("peer.pickle").write_bytes(pickle.dumps(peer))
+        ours, warm, process = median_seconds(
+            lambda: self.run("predict m fresh.parquet --proba -o ours.parquet"),
+            score_parquet.main,
+            lambda: subprocess.run([sys.executable, score_parquet.__file__], check=True),
         )
         found, expected = (
             pq.read_table(f"{name}.parquet").to_pandas() for name in ("ours", "peer")
         )
         np.testing.assert_allclose(found.iloc[:, 1:], expected.iloc[:, 1:], atol=1e-3)
-        return {"seconds": ours, "peer_seconds": theirs}
+        title = "Parquet to Parquet, QDA, medium; the peer"
+        return {f"{title} as a script": (ours, process), f"{title} already running": (ours, warm)}
 
-    def csv_reading(self, name: str, threads: int) -> dict[str, float]:
+    def csv_reading(self, name: str, threads: int) -> tuple[float, float]:
         """Ours also starts a process and fits the rows, which is how its reading is checked."""
         pa.set_cpu_count(threads)
         options = pyarrow.csv.ReadOptions(use_threads=threads > 1)
@@ -90,7 +89,7 @@ class Bench:
         )
         expected = pyarrow.csv.read_csv(name).to_pandas().groupby("label").mean()
         np.testing.assert_allclose(json.loads(model)["means"], expected, atol=1e-12)
-        return {"seconds": ours, "peer_seconds": theirs}
+        return ours, theirs
 
     def memory(self) -> dict[str, int]:
         table = self.workload(8_000_000, 32, 50)
@@ -116,7 +115,7 @@ def main() -> int:
     os.chdir(arguments.scratch)
 
     cores = pa.cpu_count()
-    jobs = {"Parquet to Parquet, QDA, medium": (bench.parquet_scoring(), 8)}
+    jobs = {title: (times, 8) for title, times in bench.parquet_scoring().items()}
     for name, shape in {"narrow": (4_000_000, 16, 4), "medium": (400_000, 128, 16)}.items():
         pyarrow.csv.write_csv(bench.workload(*shape), "rows.csv")
         for threads in sorted({1, cores}):
@@ -127,8 +126,7 @@ def main() -> int:
     missed = []
     print(f"\npyarrow {pa.__version__}\n")
     print("| Job | batchbayes, ms | Peer, ms | Times faster | Target |\n|---|--:|--:|--:|--:|")
-    for title, (times, target) in jobs.items():
-        ours, theirs = times["seconds"], times["peer_seconds"]
+    for title, ((ours, theirs), target) in jobs.items():
         milliseconds = f"{1000 * ours:.0f} | {1000 * theirs:.0f}"
         print(f"| {title} | {milliseconds} | {theirs / ours:.1f} | {target} |")
         missed += [title] * (theirs / ours < target)

@@ -22,4 +22,4 @@ if(BATCHBAYES_HAS_ARROW)
 endif()
 set_target_properties(batchbayes_cli PROPERTIES OUTPUT_NAME batchbayes)
 target_link_libraries(batchbayes_cli PRIVATE
-  batchbayes CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  batchbayes CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
@@ -36,6 +37,13 @@ void declare(CLI::App& verb, const Argument& argument) {
         }
       },
       argument.target);
+}
+
+/// OpenBLAS starts threads as it loads. We never use them, and they spin for a good part of a short
+/// job.
+void stop_blas_threads() {
+  if (auto* stop = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "blas_thread_shutdown_")))
+    stop();
 }
 
 int report(std::string_view problem, int status) {
@@ -90,6 +98,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   namespace cli = batchbayes::cli;
   cli::handle_signals();
+  cli::stop_blas_threads();
   try {
     return cli::run(argc, argv);
   } catch (const batchbayes::UsageError& error) {

@@ -20,7 +20,7 @@ double seconds_of(const std::function<void()>& work) {
 }  // namespace
 
 Index StreamedJob::batch_rows(Index values_a_row) const {
-  constexpr Index batch_values = Index{2} << 20;
+  constexpr Index batch_values = Index{5} << 20;
   if (execution_.batch_rows > 0) return execution_.batch_rows;
   // A power of two, like the parts, which then end where a batch does.
   const auto rows = static_cast<Index>(std::bit_floor<std::uint64_t>(batch_values / values_a_row));

@@ -27,7 +27,8 @@ void RowProblems::add_to(TableBatch& batch) {
 std::string located(const TableBatch& batch, Index row, std::string_view column,
                     std::string_view problem) {
   return fmt::format("{}{}: {}", batch.position(row),
-                     column.empty() ? "" : fmt::format(", column '{}'", excerpt(column)), problem);
+                     column.empty() ? "" : fmt::format(", column '{}'", excerpt(column)),
+                     printable(problem));
 }
 
 std::optional<std::string> label_problem(std::string_view label) {

@@ -106,17 +106,24 @@ std::optional<double> parse_cell(std::string_view text) {
   return std::numeric_limits<double>::quiet_NaN();
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 60;
+namespace {
+
+std::string escaped(std::string_view text, std::size_t longest) {
   std::string shown;
   while (!text.empty() && shown.size() < longest) {
     const std::size_t length = character_length(text);
     const auto byte = static_cast<unsigned char>(text[0]);
-    const bool printable = length > 0 && byte >= ' ' && byte != 0x7F;
-    shown += printable ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", byte);
+    const bool is_plain = length > 0 && byte >= ' ' && byte != 0x7F;
+    shown += is_plain ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", byte);
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return text.empty() ? shown : shown + "...";
 }
+
+}  // namespace
+
+std::string excerpt(std::string_view text) { return escaped(text, 60); }
+
+std::string printable(std::string_view text) { return escaped(text, std::string::npos); }
 
 }  // namespace batchbayes::detail

@@ -24,5 +24,7 @@ std::optional<double> parse_cell(std::string_view text);
 
 /// Fit to quote in a message: short, on one line, and valid UTF-8.
 std::string excerpt(std::string_view text);
+/// The same, at any length.
+std::string printable(std::string_view text);
 
 }  // namespace batchbayes::detail

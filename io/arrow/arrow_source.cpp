@@ -4,6 +4,7 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -42,6 +43,16 @@ struct Numbers {
     values = own.data();
   }
 };
+
+/// Four columns at once take a quarter of the stores.
+template <Real T>
+void interleave(const Numbers<T>* columns, Index first_row, Index end_row, T* rows, Index width) {
+  const std::array from{columns[0].values, columns[1].values, columns[2].values, columns[3].values};
+  for (Index row = first_row; row < end_row; ++row) {
+    const std::array four{from[0][row], from[1][row], from[2][row], from[3][row]};
+    std::copy(four.begin(), four.end(), rows + row * width);
+  }
+}
 
 template <class Work>
 auto with_lists(const arrow::Array& array, Work work) {
@@ -261,6 +272,12 @@ class ArrowSource final : public TableSource {
     batch.categories[feature.first_feature] = names.names();
   }
 
+  [[nodiscard]] bool are_four_single_values(std::size_t first) const {
+    return first + 4 <= features_.size() &&
+           std::all_of(&features_[first], &features_[first] + 4,
+                       [](const FeatureColumn& feature) { return feature.length == 0; });
+  }
+
   template <Real T>
   void read_features(const std::vector<ArrowArray>& arrays, Array<T>& values, TableBatch& batch,
                      RowProblems& problems) const {
@@ -282,6 +299,11 @@ class ArrowSource final : public TableSource {
     tbb::parallel_for(Index{0}, batch.rows, cached_rows, [&](Index first) {
       const Index end = std::min(first + cached_rows, batch.rows);
       for (std::size_t f = 0; f < features_.size(); ++f) {
+        if (are_four_single_values(f)) {
+          interleave(&numbers[f], first, end, values.data() + features_[f].first_feature, width);
+          f += 3;
+          continue;
+        }
         const T* from = numbers[f].values;
         T* to = values.data() + features_[f].first_feature;
         const Index length = features_[f].length;
