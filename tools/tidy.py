@@ -6,6 +6,7 @@ host harness, because clang-tidy cannot read the CUDA 13 headers in its own CUDA
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# From this version on it passes over system headers, which takes a third of the time.
+CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 
 
 def one_command_each(build: Path) -> dict[str, dict[str, str]]:
@@ -25,11 +28,13 @@ def one_command_each(build: Path) -> dict[str, dict[str, str]]:
 
 def findings(database: Path, file: str) -> str:
     options = ["--quiet", f"--header-filter=^{ROOT}/", "--extra-arg=-Wno-unknown-warning-option"]
+    # The standard library calls deprecated functions of its own. The compiler reports ours.
+    options.append("--extra-arg=-Wno-deprecated-declarations")
     if "/cpu/simd/" in file:
         # Every instruction set is compiled from the same text, so one will do.
         options.append("--extra-arg=-DHWY_COMPILE_ONLY_STATIC")
     run = subprocess.run(
-        ["clang-tidy", "-p", database, *options, file], capture_output=True, text=True, check=False
+        [CLANG_TIDY, "-p", database, *options, file], capture_output=True, text=True, check=False
     )
     return run.stdout + run.stderr if run.returncode else ""
 
