@@ -23,8 +23,8 @@ void time_resident_fit(benchmark::State& state, const Job& job) {
   const Stream stream;
   DeviceBuffer<float> values;
   DeviceBuffer<std::int32_t> codes;
-  std::vector<std::string> names;
-  for (Index k = 0; k < job.workload.classes; ++k) names.push_back(std::to_string(k));
+  std::vector<std::string> names(job.workload.classes);
+  for (Index k = 0; k < job.workload.classes; ++k) names[k] = std::to_string(k);
   const MatrixView x = upload_rows(training, job.rows(), values, stream);
   const EncodedLabels labels{
       {codes.assign(training.labels, stream), training.labels.size()}, names, MemorySpace::device};

@@ -6,6 +6,7 @@ add_executable(batchbayes_cli
   fit.cpp
   inspect.cpp
   main.cpp
+  model_arguments.cpp
   model_input.cpp
   predict.cpp
   printing.cpp
@@ -16,7 +17,8 @@ add_executable(batchbayes_cli
   streamed_job.cpp
   table_output.cpp
   terminal.cpp
-  training_input.cpp)
+  training_input.cpp
+  tune.cpp)
 if(BATCHBAYES_HAS_ARROW)
   add_dependencies(batchbayes_cli batchbayes_arrow)
 endif()

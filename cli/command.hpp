@@ -46,6 +46,7 @@ class Command {
 
 std::unique_ptr<Command> fit_command();
 std::unique_ptr<Command> stats_command();
+std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();
 std::unique_ptr<Command> inspect_command();

@@ -24,14 +24,18 @@ class Evaluate final : public Command {
                 {{"--positive", [&](const std::string& name) { positive_ = name; }, "CLASS",
                   "Of two classes, the one that the AUC is of; default: the second"},
                  {"--report", &report_file_, "FILE", "Also write an HTML page with plots"},
+                 {"--outliers", &outlier_files_, "FILE",
+                  "Rows of no class: report how well each score tells them from DATA"},
                  json_argument(json_)},
-                scoring_.arguments()}));
+                scoring_.arguments(input_.read_options)}));
   }
 
   void run() override {
     StreamedJob job(input_.execution);
     input_.prepare(report_file_);
     check_output_is_no_input(report_file_, {scoring_.loss_file});
+    if (!outlier_files_.empty()) outlier_files_ = list_data_files(outlier_files_, print_warning);
+    check_output_is_no_input(report_file_, outlier_files_);
     const Model model = load_model(input_.model_file);
     ReadOptions& options = input_.read_options;
     if (options.label.empty() && options.label_files.empty()) {
@@ -45,10 +49,15 @@ class Evaluate final : public Command {
     std::optional<Report> report;
     if (!report_file_.empty()) report.emplace(report_file_, model, input_.execution);
 
-    const Backend backend = pass(job, model, [&](const TableBatch& batch, const auto& results) {
-      evaluation.add(batch.labels(), results, batch.weights);
-      if (report) report->add(batch.x(), evaluation.class_indices(batch.labels()), batch.weights);
-    });
+    const Index outlier_bad_rows = outlier_files_.empty() ? 0 : score_outliers(job, model);
+
+    const Backend backend =
+        pass(job, model, input_, [&](const TableBatch& batch, const auto& results) {
+          if (outliers_) outliers_->add(results, false, batch.weights);
+          evaluation.add(batch.labels(), results, batch.weights);
+          if (report)
+            report->add(batch.x(), evaluation.class_indices(batch.labels()), batch.weights);
+        });
     if (evaluation.needs_second_pass()) read_again(job, model, evaluation);
     job.report_bad_rows(options.on_bad_row, "left out");
     if (evaluation.total_weight() == 0)
@@ -60,9 +69,17 @@ class Evaluate final : public Command {
     job.compute([&] { std::ignore = evaluation.roc_curves(); });
     job.write([&] {
       if (report) report->write(evaluation);
-      if (!json_) return print_summary(evaluation);
+      if (!json_) {
+        print_summary(evaluation);
+        if (outliers_) print_summary(*outliers_);
+        return;
+      }
       Json json = to_json(evaluation);
       json["bad_rows"] = job.bad_rows();
+      if (outliers_) {
+        json["outliers"] = to_json(*outliers_);
+        json["outliers"]["bad_rows"] = outlier_bad_rows;
+      }
       print_json(json);
     });
     std::fflush(stdout);
@@ -72,11 +89,12 @@ class Evaluate final : public Command {
  private:
   /// Gives `use` each batch, without its bad rows, and the results.
   template <class Use>
-  Backend pass(StreamedJob& job, const Model& model, Use use) {
-    TableReader reader = input_.open_reader(model);
-    const Outputs outputs{.log_proba = true,
-                          .bad_rows = input_.read_options.on_bad_row != OnBadRow::error};
-    BatchScorer scorer(model, reader, loss_, scoring_.cross_check_rows, outputs, input_.execution);
+  Backend pass(StreamedJob& job, const Model& model, ModelInput& input, Use use) {
+    TableReader reader = input.open_reader(model);
+    Outputs outputs = outliers_ ? outliers_->outputs() : Outputs{.log_proba = true};
+    outputs.bad_rows = input.read_options.on_bad_row != OnBadRow::error;
+    outputs.marginalise = input.read_options.marginalise;
+    BatchScorer scorer(model, reader, loss_, scoring_.cross_check_rows, outputs, input.execution);
     job.run(reader, scorer.results_a_row(), [&](TableBatch& batch) {
       AnyPredictions results;
       // Only scoring shows that a row is impossible in every class.
@@ -92,6 +110,23 @@ class Evaluate final : public Command {
     return scorer.backend();
   }
 
+  /// Returns the number of bad rows.
+  Index score_outliers(StreamedJob& job, const Model& model) {
+    ModelInput input = input_;
+    input.data = outlier_files_;
+    input.read_options.label.clear();
+    input.read_options.label_files.clear();
+    input.read_options.weight.clear();
+    OutlierEvaluation& outliers = outliers_.emplace(model);
+    pass(job, model, input,
+         [&](const TableBatch& /*batch*/, const auto& results) { outliers.add(results, true); });
+    job.report_bad_rows(input.read_options.on_bad_row, "left out of the outliers");
+    if (outliers.outlier_rows() == 0)
+      throw DataError(fmt::format("{} has no row that can be used; give --outliers some",
+                                  outlier_files_[0].string()));
+    return job.bad_rows();
+  }
+
   void read_again(StreamedJob& job, const Model& model, Evaluation& evaluation) {
     if (!std::all_of(input_.data.begin(), input_.data.end(), can_be_read_twice))
       throw DataError(
@@ -100,7 +135,7 @@ class Evaluate final : public Command {
     scoring_.cross_check_rows = 0;
     input_.read_options.on_warning =
         input_.execution.on_warning = [](const std::string& /*given already*/) {};
-    pass(job, model, [&](const TableBatch& batch, const auto& results) {
+    pass(job, model, input_, [&](const TableBatch& batch, const auto& results) {
       evaluation.add_again(batch.labels(), results, batch.weights);
     });
   }
@@ -109,6 +144,8 @@ class Evaluate final : public Command {
   ScoringOptions scoring_;
   std::optional<LossTable> loss_;
   std::optional<std::string> positive_;
+  Paths outlier_files_;
+  std::optional<OutlierEvaluation> outliers_;
   std::filesystem::path report_file_;
   bool json_ = false;
 };

@@ -89,4 +89,18 @@ void print_summary(const Evaluation& evaluation) {
   print_confusion(evaluation);
 }
 
+Json to_json(OutlierEvaluation& outliers) {
+  Json json{{"rows", outliers.outlier_rows()}};
+  for (const OutlierScore& score : outliers.scores()) json["auroc"][score.name] = score.auroc;
+  return json;
+}
+
+void print_summary(OutlierEvaluation& outliers) {
+  TextTable table{{fmt::format("against {} outliers", outliers.outlier_rows()), "AUROC"}};
+  for (const OutlierScore& score : outliers.scores())
+    table.push_back({score.name, fmt::format("{:.4f}", score.auroc)});
+  fmt::print("\n");
+  print_table(table);
+}
+
 }  // namespace batchbayes::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <batchbayes/metrics.hpp>
+#include <batchbayes/outliers.hpp>
 
 #include "printing.hpp"
 
@@ -8,5 +9,7 @@ namespace batchbayes::cli {
 
 Json to_json(const Evaluation& evaluation);
 void print_summary(const Evaluation& evaluation);
+Json to_json(OutlierEvaluation& outliers);
+void print_summary(OutlierEvaluation& outliers);
 
 }  // namespace batchbayes::cli

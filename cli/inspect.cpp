@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "arguments.hpp"
+#include "model_arguments.hpp"
 #include "printing.hpp"
 
 namespace batchbayes::cli {
@@ -15,6 +15,8 @@ Json options_to_json(const FitOptions& options) {
       {"shrinkage", options.shrinkage},
       {"shrinkage_target", to_string(options.shrinkage_target)},
       {"ridge", options.ridge},
+      {"rank", options.rank},
+      {"unit_length", options.unit_length},
       {"components", options.components},
       {"alpha", options.alpha},
       {"binarize", options.binarize},
@@ -23,8 +25,36 @@ Json options_to_json(const FitOptions& options) {
       {"tolerance", options.tolerance},
       {"max_iterations", options.max_iterations}};
   if (!options.priors.empty()) json["priors"] = options.priors;
+  if (options.shrinkage_rule != ShrinkageRule::fixed)
+    json["shrinkage"] = to_string(options.shrinkage_rule);
+  if (options.centroid_shrinkage) json["centroid_shrinkage"] = *options.centroid_shrinkage;
   if (options.var_smoothing) json["var_smoothing"] = *options.var_smoothing;
   return json;
+}
+
+bool has_low_rank(const Model& model) {
+  for (Index k = 0; k < model.class_count() && model.has_gaussian_features(); ++k) {
+    if (model.low_rank(k)) return true;
+  }
+  return false;
+}
+
+TextTable class_table(const Model& model) {
+  const auto chosen = model.chosen_shrinkage();
+  const bool lists_shrinkage = chosen.size() > 1;
+  const bool lists_rank = has_low_rank(model);
+  TextTable table{{"class", "rows", "prior"}};
+  if (lists_shrinkage) table[0].emplace_back("shrinkage");
+  if (lists_rank) table[0].emplace_back("rank");
+  for (Index k = 0; k < model.class_count(); ++k) {
+    table.push_back({model.classes()[k], fmt::format("{:.12g}", model.class_weights()[k]),
+                     fmt::format("{:.4f}", model.priors()[k])});
+    if (lists_shrinkage) table.back().push_back(fmt::format("{:.6g}", chosen[k]));
+    if (!lists_rank) continue;
+    const auto rank = model.low_rank(k);
+    table.back().push_back(rank ? std::to_string(*rank) : "full");
+  }
+  return table;
 }
 
 std::vector<double> all_variances(const Model& model) {
@@ -61,6 +91,21 @@ std::vector<double> variance_explained(const Model& model) {
   }
 }
 
+void add_choices(const Model& model, Json& json) {
+  if (const auto chosen = model.chosen_shrinkage(); !chosen.empty())
+    json["chosen_shrinkage"] = json_rows(chosen, std::ssize(chosen))[0];
+  if (model.options().centroid_shrinkage) {
+    json["selected_features"] = Json::array();
+    for (const Index j : model.selected_features())
+      json["selected_features"].push_back(model.features()[j]);
+  }
+  if (!has_low_rank(model)) return;
+  for (Index k = 0; k < model.class_count(); ++k) {
+    const auto rank = model.low_rank(k);
+    json["low_rank"].push_back(rank ? Json(*rank) : Json());
+  }
+}
+
 Json to_json(const Model& model) {
   const Index features = model.feature_count();
   Json json{{"model", to_string(model.kind())},
@@ -73,6 +118,7 @@ Json to_json(const Model& model) {
   if (!model.means().empty()) json["means"] = json_rows(model.means(), features);
   if (model.has_gaussian_features()) json["variances"] = json_rows(all_variances(model), features);
   add_discrete_features(model, json);
+  add_choices(model, json);
   if (model.kind() == ModelKind::lda) json["variance_explained"] = variance_explained(model);
   if (const auto& convergence = model.convergence()) {
     json["convergence"] = {{"status", to_string(convergence->status)},
@@ -174,15 +220,12 @@ void print_summary(const Model& model) {
     fmt::print("variance explained: {:.4f}\n",
                fmt::join(std::span(shares).first(std::min<std::size_t>(shares.size(), 10)), ", "));
   }
+  for (const std::string& line : describe_choices(model, model.features().size()))
+    fmt::print("{}\n", line);
   for (const std::string& warning : model.warnings()) fmt::print("warning: {}\n", warning);
 
-  TextTable classes{{"class", "rows", "prior"}};
-  for (Index k = 0; k < model.class_count(); ++k) {
-    classes.push_back({model.classes()[k], fmt::format("{:.12g}", model.class_weights()[k]),
-                       fmt::format("{:.4f}", model.priors()[k])});
-  }
   fmt::print("\n");
-  print_table(classes);
+  print_table(class_table(model));
   if (model.has_gaussian_features()) {
     print_by_feature("mean", model, model.classes(), model.means());
     print_by_feature("variance", model, model.classes(), all_variances(model));

@@ -42,6 +42,9 @@ void declare(CLI::App& verb, const Argument& argument) {
 /// OpenBLAS starts threads as it loads. We never use them, and they spin for a good part of a short
 /// job.
 void stop_blas_threads() {
+  if (auto* limit =
+          reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "openblas_set_num_threads")))
+    limit(1);
   if (auto* stop = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "blas_thread_shutdown_")))
     stop();
 }
@@ -61,8 +64,8 @@ int run(int argc, char** argv) {
       "  batchbayes predict iris.model iris.csv --proba");
 
   const std::array commands{fit_command(),     predict_command(), evaluate_command(),
-                            inspect_command(), stats_command(),   project_command(),
-                            sample_command(),  devices_command()};
+                            inspect_command(), stats_command(),   tune_command(),
+                            project_command(), sample_command(),  devices_command()};
   for (const auto& command : commands) {
     const Command::Description description = command->describe();
     CLI::App* verb = app.add_subcommand(description.name, description.summary);

@@ -43,6 +43,7 @@ TableReader ModelInput::open_reader(const Model& model) {
 
 std::vector<OutputColumn> ModelInput::kept_columns(const TableReader& reader) const {
   std::vector<OutputColumn> columns;
+  columns.reserve(read_options.keep.size());
   for (std::size_t i = 0; i < read_options.keep.size(); ++i)
     columns.push_back({read_options.keep[i], reader.kept_types()[i]});
   return columns;

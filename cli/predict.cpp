@@ -1,5 +1,3 @@
-
-
 #include <fmt/format.h>
 
 #include "model_input.hpp"
@@ -23,8 +21,10 @@ class Predict final : public Command {
           {"--log-proba", &outputs_.log_proba, "", "Each class's log posterior"},
           {"--top-k", &outputs_.top_k, "N", "The N most probable classes, with their posteriors"},
           {"--log-density", &outputs_.log_density, "", "log p(x)"},
-          {"--mahalanobis", &outputs_.mahalanobis, "", "The distance to the nearest class"}},
-         scoring_.arguments()}));
+          {"--mahalanobis", &outputs_.mahalanobis, "", "The distance to the nearest class"},
+          {"--relative-mahalanobis", &outputs_.relative_mahalanobis, "",
+           "Its square, less that of the distance to one Gaussian over all classes"}},
+         scoring_.arguments(input_.read_options)}));
   }
 
   void run() override {
@@ -34,6 +34,7 @@ class Predict final : public Command {
     const Model model = load_model(input_.model_file);
     const auto loss = scoring_.loss_table(model);
     outputs_.risk = loss.has_value();
+    outputs_.marginalise = input_.read_options.marginalise;
     outputs_.bad_rows = input_.read_options.on_bad_row != OnBadRow::error;
 
     TableReader reader = input_.open_reader(model);
@@ -41,7 +42,8 @@ class Predict final : public Command {
     TableWriter writer = input_.open_writer(
         output_,
         prediction_layout(model, outputs_, scorer.result_type(), input_.kept_columns(reader)),
-        {{"--loss", loss ? fmt::to_string(fmt::join(loss->losses, ",")) : ""}});
+        {{"--loss", loss ? fmt::to_string(fmt::join(loss->losses, ",")) : ""},
+         {"--marginalise", outputs_.marginalise ? "yes" : "no"}});
     read_for(writer, reader);
     job.run(reader, scorer.results_a_row(), [&](TableBatch& batch) -> WriteStep {
       const auto results = std::make_shared<AnyPredictions>(scorer.score(batch));

@@ -38,6 +38,7 @@ class Project final : public Command {
       backend = projector.backend_for(batch.x());
       return [&, coordinates = projector.project(batch.x())] {
         std::vector<ColumnGroup> groups;
+        groups.reserve(batch.kept.size() + 1);
         for (const SharedColumn& kept : batch.kept) groups.push_back({kept.get()});
         groups.push_back({coordinates.data(), components});
         writer.write(groups, batch.rows, batch.bad_rows, batch.part);

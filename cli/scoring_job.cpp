@@ -16,8 +16,10 @@ MatrixView example_of(const TableReader& reader) {
 
 }  // namespace
 
-Arguments ScoringOptions::arguments() {
-  return {{"--loss", &loss_file, "FILE",
+Arguments ScoringOptions::arguments(ReadOptions& read_options) {
+  return {{"--marginalise,--marginalize", &read_options.marginalise, "",
+           "qda, lda: score a row with missing values on the features that it has"},
+          {"--loss", &loss_file, "FILE",
            "Decide by least risk; a CSV with the header true,<class>,..."},
           {"--cross-check", &cross_check_rows, "N",
            "Score N sampled rows again on the reference backend, and compare"}};

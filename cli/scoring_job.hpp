@@ -14,7 +14,7 @@ struct ScoringOptions {
   std::filesystem::path loss_file;
   Index cross_check_rows = 0;
 
-  Arguments arguments();
+  Arguments arguments(ReadOptions& read_options);
   /// Checked against the model's classes.
   [[nodiscard]] std::optional<LossTable> loss_table(const Model& model) const;
 };

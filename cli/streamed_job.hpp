@@ -15,8 +15,8 @@ class StreamedJob {
   /// The batch holds until the step that this returns has run.
   using Compute = std::function<WriteStep(TableBatch&)>;
 
-  explicit StreamedJob(const Execution& execution, bool prints_rows = false)
-      : execution_(execution), prints_rows_(prints_rows) {}
+  explicit StreamedJob(Execution execution, bool prints_rows = false)
+      : execution_(std::move(execution)), prints_rows_(prints_rows) {}
 
   /// The rows to take at once when each needs this many values of memory.
   [[nodiscard]] Index batch_rows(Index values_a_row) const;

@@ -28,10 +28,12 @@ Arguments TrainingInput::arguments_around(const Arguments& own) {
         {"--model", set_model, "NAME",
          "qda, lda, gaussian-nb, bernoulli-nb, categorical-nb, multinomial-nb, naive-bayes or "
          "logistic; default: that of the .stats files"},
-        {"-o,--output", &output, "FILE", "Where the result goes", true}},
+        {"-o,--output", &output, "FILE", "Where the result goes", needs_output}},
        label_arguments(read_options_),
        {{"--features", &read_options_.features, "A,B", "Default: every other column"},
         {"--ignore", &read_options_.ignore, "A,B", "Columns to leave out"},
+        {"--unit-length", &options.unit_length, "",
+         "Scale each row to length 1, now and in scoring"},
         {"--binarize", set_binarize, "T", "A Bernoulli feature is 1 above this; default: 0"},
         {"--gaussian", &families_[Family::gaussian], "A,B",
          "naive-bayes: these features are Gaussian"},
@@ -98,7 +100,10 @@ void TrainingInput::add_statistics(const fs::path& file) {
       throw DataError(fmt::format("it was counted at --binarize {}; gather it again at {}",
                                   statistics.binarize(), options.binarize));
     if (!statistics.classes().empty()) options.binarize = statistics.binarize();
-    statistics.reduce_to(options.model);
+    if (options.unit_length && !statistics.unit_length())
+      throw DataError("it is of rows as they came; gather it again with --unit-length");
+    options.unit_length = statistics.unit_length();
+    statistics.reduce_to(options.statistics_kind());
     const std::vector<std::string> features = chosen_features(statistics.schema());
     if (saved_ && features.size() > saved_->schema().features.size())
       throw DataError(
@@ -133,9 +138,11 @@ void TrainingInput::open_tables() {
 void TrainingInput::read(StreamedJob& job, const BatchSink& sink) {
   if (!reader_) {
     if (!std::all_of(tables_.begin(), tables_.end(), can_be_read_twice))
-      throw DataError(
-          "the rows do not fit in memory, and a pipe cannot be read again; save it to a file, or "
-          "raise --resident-bytes");
+      throw DataError(options.model == ModelKind::logistic
+                          ? "the rows do not fit in memory, and a pipe cannot be read again; save "
+                            "it to a file, or raise --resident-bytes"
+                          : "Ledoit-Wolf reads the rows twice, which a pipe does not allow; save "
+                            "it to a file, or use --shrinkage oas");
     read_options_.on_warning = [](const std::string& /*given already*/) {};
     open_tables();
   }

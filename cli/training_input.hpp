@@ -15,6 +15,7 @@ class TrainingInput {
   Execution execution;
   Shard shard;
   std::filesystem::path output;
+  bool needs_output = true;
 
   /// The verb's own arguments go between the columns and the settings.
   Arguments arguments_around(const Arguments& own);
@@ -23,6 +24,7 @@ class TrainingInput {
   void prepare();
   [[nodiscard]] bool has_statistics() const { return saved_.has_value(); }
   /// Once it is prepared.
+  [[nodiscard]] const Paths& tables() const { return tables_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
 
   /// One pass over the tables' rows, without the bad ones.

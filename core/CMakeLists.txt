@@ -1,21 +1,29 @@
 target_sources(batchbayes PRIVATE
   accumulator.cpp
+  background.cpp
   bad_rows.cpp
   categories.cpp
+  centroids.cpp
+  covariance.cpp
   covariance_estimator.cpp
   cross_check.cpp
   discrete_form.cpp
   estimation.cpp
   fit.cpp
   form_cache.cpp
+  fourth_moments.cpp
+  host_copy.cpp
   job_context.cpp
   labels.cpp
+  lapack.cpp
   logistic/coordinates.cpp
   logistic/fit.cpp
   logistic/optimiser.cpp
   logistic/problem.cpp
   logistic/training_set.cpp
   loss_table.cpp
+  low_rank.cpp
+  marginal.cpp
   memory.cpp
   metrics.cpp
   model.cpp
@@ -23,17 +31,28 @@ target_sources(batchbayes PRIVATE
   moments.cpp
   names.cpp
   options.cpp
+  outliers.cpp
   precision_policy.cpp
   probability_estimator.cpp
   projection.cpp
   rank.cpp
   ranking.cpp
   roc.cpp
+  row_keeper.cpp
   sampler.cpp
+  scatter.cpp
   score_form.cpp
   scorer.cpp
+  shrinkage.cpp
+  shrunk_estimator.cpp
   slots.cpp
   sparse.cpp
   statistics.cpp
+  tuning/leave_one_out.cpp
+  tuning/mistakes.cpp
+  tuning/path.cpp
+  tuning/row_store.cpp
+  tuning/tune.cpp
+  tuning/validator.cpp
   variance_estimator.cpp
   views.cpp)

@@ -6,9 +6,11 @@
 
 #include "core/backend.hpp"
 #include "core/finite.hpp"
+#include "core/host_copy.hpp"
 #include "core/job_context.hpp"
 #include "core/labels.hpp"
 #include "core/memory.hpp"
+#include "core/row_keeper.hpp"
 #include "core/statistics_data.hpp"
 
 namespace batchbayes {
@@ -28,6 +30,7 @@ struct Accumulator::State {
   std::unique_ptr<detail::MomentAccumulator> moments;
   std::unique_ptr<detail::Counter> counter;
   std::unique_ptr<detail::CategoryEncoder> encoder;
+  std::unique_ptr<detail::RowMeasurer> measurer;
   std::vector<detail::ClassMoments> counted;
 
   State(FitOptions fit_options, Schema columns, Execution execution)
@@ -39,7 +42,9 @@ struct Accumulator::State {
     return std::make_unique<State>(options, schema, context.execution());
   }
 
-  [[nodiscard]] ScatterShape shape() const { return detail::scatter_shape_for(options.model); }
+  [[nodiscard]] ScatterShape shape() const {
+    return detail::scatter_shape_for(options.statistics_kind());
+  }
   [[nodiscard]] Index features() const { return std::ssize(schema.features); }
   [[nodiscard]] detail::ValueRules rules() const { return detail::value_rules_for(options.model); }
 
@@ -48,25 +53,28 @@ struct Accumulator::State {
     const Execution& execution = context.execution();
     const Index rows = std::max(batch.x.rows, execution.expected_rows);
     const double values = static_cast<double>(rows) * static_cast<double>(features());
-    const Index per_value = shape() == ScatterShape::diagonal ? 4 : features() + 1;
+    const Index per_value =
+        shape() == ScatterShape::diagonal || detail::keeps_rows(rows, features()) ? 4
+                                                                                  : features() + 1;
     const auto chosen = detail::select_backend(
         execution, {// A float64 operation costs a CPU two float32 ones.
                     .operations = 2 * values * static_cast<double>(per_value),
                     .transferred_bytes = values * static_cast<double>(size_of(batch.x.type)),
                     .resident_bytes = 3 * detail::moments_bytes(shape(), features(), batch.classes),
                     .uses_device_memory = batch.uses_device_memory()});
-    moments = slots.needs_moments()
-                  ? chosen->make_accumulator(shape(), features(), execution.batch_rows)
-                  : nullptr;
+    moments = slots.needs_moments() ? detail::make_compact_accumulator(chosen, shape(), features(),
+                                                                       execution.batch_rows)
+                                    : nullptr;
     counter = slots.layout().is_used() ? chosen->make_counter(execution.batch_rows) : nullptr;
     encoder = counter ? chosen->make_encoder() : nullptr;
+    measurer = options.unit_length ? chosen->make_measurer() : nullptr;
     backend = chosen;
   }
 
   void add(const MatrixView& x, const detail::BatchLabels& labels, const WeightView& weights) {
     std::vector<std::int32_t> class_of_code;
     for (const auto& name : labels.names()) class_of_code.push_back(name ? classes.add(*name) : 0);
-    detail::require_room_for_moments(shape(), features(), classes.size());
+    detail::require_room_for_moments(shape(), features(), std::vector<Index>(classes.size()));
 
     const TrainingBatch batch{x,      labels.codes(), labels.space(), class_of_code, classes.size(),
                               weights};
@@ -86,14 +94,17 @@ struct Accumulator::State {
   }
 
   void add_moments(const TrainingBatch& batch) const {
-    if (!batch.x.is_sparse()) return moments->add(batch);
-    // Centring fills in a row's zeros anyway, so this is done a block at a time.
-    detail::check_reachable(Backend::cpu, batch.uses_device_memory());
-    detail::check_values(batch.x, batch.weights.values, rules());
-    detail::for_each_block(batch.x,
-                           [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
-                             moments->add(batch.part(buffer.copy_of(block), first));
-                           });
+    if (!batch.x.is_sparse() && !measurer) return moments->add(batch);
+    // Rows that have to be filled in or scaled go a block at a time, so all are checked first.
+    if (batch.x.is_sparse()) detail::check_reachable(Backend::cpu, batch.uses_device_memory());
+    detail::HostCopy copy(*backend);
+    const TrainingBatch checked = copy.labels(batch);
+    detail::check_values(copy.rows(batch.x), checked.weights.values, rules());
+    detail::for_each_block(
+        batch.x, [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
+          const MatrixView rows = buffer.dense(block);
+          moments->add(checked.part(measurer ? measurer->unit_rows(rows) : rows, first));
+        });
   }
 
   void count(const TrainingBatch& batch, detail::Slots& into_slots,
@@ -142,7 +153,7 @@ struct Accumulator::State {
   [[nodiscard]] Statistics package(bool release) const {
     const bool discrete_only = options.model != ModelKind::naive_bayes &&
                                !detail::Slots(options, schema, {}).needs_moments();
-    detail::Moments gathered(shape(), discrete_only || moments ? 0 : features());
+    auto gathered = detail::Moments::compact(shape(), discrete_only || moments ? 0 : features());
     if (moments) gathered = release ? moments->release() : moments->snapshot();
     // A refused batch may have left empty classes behind.
     gathered.grow(classes.size());
@@ -152,8 +163,8 @@ struct Accumulator::State {
       gathered.classes[k].weight = counted[k].weight;
       gathered.classes[k].counts = counted[k].counts;
     }
-    return Statistics(
-        {options.model, schema, classes.names(), input_type, std::move(gathered), slots});
+    return Statistics({options.statistics_kind(), schema, classes.names(), input_type,
+                       std::move(gathered), slots, options.unit_length});
   }
 };
 
@@ -168,7 +179,7 @@ Accumulator::Accumulator(const FitOptions& options, Schema schema, Execution exe
   }
   if (options.model != ModelKind::naive_bayes) state_->schema.families.clear();
   detail::check_schema(state_->schema);
-  detail::require_room_for_moments(state_->shape(), state_->features(), 1);
+  detail::require_room_for_moments(state_->shape(), state_->features(), std::vector<Index>(1));
 }
 
 Accumulator::Accumulator(Accumulator&& other) noexcept = default;

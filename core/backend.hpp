@@ -13,6 +13,7 @@
 #include "core/category_tables.hpp"
 #include "core/draws.hpp"
 #include "core/feeds.hpp"
+#include "core/mistakes.hpp"
 #include "core/moments.hpp"
 #include "core/score_form.hpp"
 #include "core/tally.hpp"
@@ -238,11 +239,26 @@ class FormScorer {
   /// Safe to call from several threads. A row is bad if it has no finite distances in float64, or
   /// is impossible in every class. This throws `BadRowError` for the first, or returns all in
   /// order. `x` is sparse only for `FormKind::none`.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): there are none unless they are listed.
   virtual std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const = 0;
 };
 
-/// The first column at which Cholesky factorisation broke down, if it did.
-using Breakdown = std::optional<Index>;
+/// Works on dense rows.
+class RowMeasurer {
+ public:
+  virtual ~RowMeasurer() = default;
+  /// Rows over their lengths, in float64 and in the backend's memory until the next call. A length
+  /// leaves out NaN. A row whose length is 0 or infinite stays as it is.
+  [[nodiscard]] virtual MatrixView unit_rows(const MatrixView& x) = 0;
+  /// Each row's |scales_k * (x - means_k)|^2 for its own class k, in host memory. The labels have
+  /// been checked, and both tables are classes x features.
+  [[nodiscard]] virtual std::vector<double> own_distances(const TrainingBatch& batch,
+                                                          const std::vector<double>& means,
+                                                          const std::vector<double>& scales) = 0;
+};
+
+/// Forms that differ only in their offsets and in the weights of their spectra.
+using FormPath = std::span<const std::shared_ptr<const ScoreForm>>;
 
 class ComputeBackend {
  public:
@@ -263,6 +279,10 @@ class ComputeBackend {
   [[nodiscard]] virtual std::unique_ptr<CategoryEncoder> make_encoder() const = 0;
   [[nodiscard]] virtual std::unique_ptr<Drawer> make_drawer(DrawTables tables) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Evaluator> make_evaluator(TallyLayout layout) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<RowMeasurer> make_measurer() const = 0;
+  /// Of each form, on rows in host memory. By default it scores one form after another.
+  [[nodiscard]] virtual std::vector<Mistakes> score_path(FormPath path, const TrainingBatch& batch,
+                                                         Index tile_rows) const;
   /// Copies from the backend's own memory to the host's, after the work queued on `stream`.
   virtual void download(void* to, const void* from, Index bytes, void* /*stream*/) const {
     std::memcpy(to, from, bytes);

@@ -18,7 +18,7 @@ std::string position(Index row, Index column) {
 std::string describe_value(double value) {
   if (std::isnan(value)) {
     return "the value is missing (NaN); fill it in or remove the row, or use naive Bayes, which "
-           "skips missing values";
+           "skips missing values, or --marginalise when scoring with qda or lda";
   }
   if (std::isinf(value)) return "the value is infinite; correct it or remove the row";
   if (detail::is_usable_value(value, false)) {

@@ -30,7 +30,6 @@ class CovarianceEstimator {
   }
 
   void run() {
-    if (!lifts_zero_variance(options_)) drop_constant_features();
     if (!rows_suffice_to_judge_rank()) check_row_counts();
     pool_scatter();
     Factored pooled = factor_pooled();
@@ -62,14 +61,6 @@ class CovarianceEstimator {
     return rows_ > kept_features() + std::ssize(populated_);
   }
 
-  void drop_constant_features() {
-    std::vector<Index> constant;
-    for (Index j = 0; j < features_; ++j) {
-      if (is_constant(overall_[j], input_type_)) constant.push_back(j);
-    }
-    drop_features(model_, constant, "is constant");
-  }
-
   void check_row_counts() const {
     if (is_shrunk()) return;
     if (options_.model == ModelKind::qda && options_.pooling == 0) {
@@ -95,18 +86,10 @@ class CovarianceEstimator {
   }
 
   void pool_scatter() {
-    pooled_ = std::move(moments_.pooled_scatter);
-    pooled_.resize(packed_size(features_));
-    if (moments_.shape == ScatterShape::per_class) {
-      for (const Index k : populated_) add_scaled(pooled_, moments_.classes[k].scatter, 1);
-    }
-    const double divisor = divisor_of(options_, overall_[0].weight, std::ssize(populated_));
-    if (divisor <= 0) {
-      throw FitError(fmt::format(
-          "the rows weigh {} in all, and the unbiased divisor needs more than one for each of the "
-          "{} classes; use --divisor mle",
-          overall_[0].weight, populated_.size()));
-    }
+    const double divisor = checked_pooled_divisor(model_);
+    require_room_for_fit(0, true, features_, moments_.class_count());
+    pooled_ = moments_.pooled_scatter.empty() ? pooled_scatter(moments_).packed()
+                                              : std::move(moments_.pooled_scatter);
     for (double& value : pooled_) value /= divisor;
   }
 
@@ -208,14 +191,6 @@ class CovarianceEstimator {
         rows_, kept_features(), feature_name(j)));
   }
 
-  void check_class_divisor(Index k) const {
-    if (divisor_of(options_, moments_.classes[k].weight, 1) > 0) return;
-    throw FitError(fmt::format(
-        "the rows of class '{}' weigh {}, and the unbiased divisor needs more than 1; use "
-        "--divisor mle",
-        model_.classes[k], moments_.classes[k].weight));
-  }
-
   VarianceScale to_class_covariance(Index k) {
     ClassMoments& one = moments_.classes[k];
     const double own_share = 1 - options_.pooling;
@@ -227,9 +202,12 @@ class CovarianceEstimator {
   }
 
   void factor_classes() {
+    require_room_for_fit(moments_bytes(moments_.shape, features_, moments_.class_count()), true,
+                         features_, moments_.class_count());
+    tbb::parallel_for(Index{0}, moments_.class_count(), [&](Index k) { moments_.fold_rows(k); });
     std::vector<PackedMatrix*> matrices;
     for (const Index k : populated_) {
-      if (options_.pooling < 1) check_class_divisor(k);
+      if (options_.pooling < 1) check_class_divisor(model_, k);
       matrices.push_back(&moments_.classes[k].scatter);
     }
     std::vector<VarianceScale> scales(moments_.classes.size(),
@@ -282,6 +260,7 @@ class CovarianceEstimator {
 
 void estimate_covariances(StatisticsData& statistics, const ComputeBackend& backend,
                           ModelData& model) {
+  if (!lifts_zero_variance(model.options)) drop_constant_features(statistics, model);
   CovarianceEstimator(statistics, backend, model).run();
 }
 

@@ -72,7 +72,10 @@ CrossCheckResult CrossCheck::result() const {
   sample.categories = categories_;
   // The job itself has given any warnings.
   const auto expected =
-      predict(model_, sample, {.log_proba = true},
+      predict(model_, sample,
+              {.log_proba = true,
+               .marginalise = std::any_of(rows_.begin(), rows_.end(),
+                                          [](double value) { return std::isnan(value); })},
               {.backend = Backend::reference, .on_warning = [](const std::string&) {}});
   CrossCheckResult result{.rows = sample.rows,
                           .bound = arithmetic_ == DataType::float32

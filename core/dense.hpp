@@ -38,17 +38,6 @@ inline PackedMatrix pack_lower(const RowMatrix& matrix) {
   return packed;
 }
 
-/// The inverse of a whitening matrix, with zeros for the features that that has dropped.
-inline RowMatrix cholesky_factor(std::span<const double> packed_whitening, Index order) {
-  RowMatrix whitening = unpack_lower(packed_whitening, order);
-  RowMatrix factor = RowMatrix::Identity(order, order);
-  for (Index j = 0; j < order; ++j) {
-    if (whitening(j, j) == 0) std::swap(whitening(j, j), factor(j, j));
-  }
-  whitening.triangularView<Eigen::Lower>().solveInPlace(factor);
-  return factor;
-}
-
 inline std::vector<double> to_vector(const RowMatrix& matrix) {
   return {matrix.data(), matrix.data() + matrix.size()};
 }

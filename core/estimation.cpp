@@ -45,17 +45,16 @@ std::vector<double> estimate_priors(ModelData& model) {
 }
 
 Moment overall_moment(const Moments& moments, Index feature) {
-  const Index on_diagonal = packed_index(feature, feature);
   Moment overall;
   for (const ClassMoments& one : moments.classes) {
     if (moments.shape == ScatterShape::diagonal) {
       overall.merge({one.present[feature], one.mean[feature], one.scatter[feature]});
     } else {
-      overall.merge(
-          {one.weight, one.mean[feature], one.scatter.empty() ? 0 : one.scatter[on_diagonal]});
+      overall.merge({one.weight, one.mean[feature], one.scatter_at(feature)});
     }
   }
-  if (moments.shape == ScatterShape::pooled) overall.scatter += moments.pooled_scatter[on_diagonal];
+  if (!moments.pooled_scatter.empty())
+    overall.scatter += moments.pooled_scatter[packed_index(feature, feature)];
   return overall;
 }
 
@@ -72,8 +71,11 @@ bool is_constant(const Moment& moment, DataType input_type) {
 }
 
 bool lifts_zero_variance(const FitOptions& options) {
+  const bool has_target =
+      options.shrinkage > 0 || options.shrinkage_rule != ShrinkageRule::fixed || options.rank > 0;
   return options.ridge > 0 || options.var_smoothing.value_or(0) > 0 ||
-         (options.shrinkage > 0 && options.shrinkage_target == ShrinkageTarget::identity);
+         options.shrinkage_rule == ShrinkageRule::by_class ||
+         (has_target && options.shrinkage_target == ShrinkageTarget::identity);
 }
 
 Regulariser::Regulariser(const FitOptions& options, double mean_variance)
@@ -84,6 +86,40 @@ Regulariser::Regulariser(const FitOptions& options, double mean_variance)
     diagonal = off_diagonal;
     added += (1 - options.ridge) * options.shrinkage * mean_variance;
   }
+}
+
+double checked_pooled_divisor(const ModelData& model) {
+  const std::vector<double>& weights = model.class_weights;
+  const Index populated =
+      std::count_if(weights.begin(), weights.end(), [](double weight) { return weight > 0; });
+  const double weight = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const double divisor = divisor_of(model.options, weight, populated);
+  if (divisor > 0) return divisor;
+  throw FitError(fmt::format(
+      "the rows weigh {} in all, and the unbiased divisor needs more than one for each of the "
+      "{} classes; use --divisor mle",
+      weight, populated));
+}
+
+void check_class_divisor(const ModelData& model, Index class_index) {
+  if (divisor_of(model.options, model.class_weights[class_index], 1) > 0) return;
+  throw FitError(fmt::format(
+      "the rows of class '{}' weigh {}, and the unbiased divisor needs more than 1; use "
+      "--divisor mle",
+      model.classes[class_index], model.class_weights[class_index]));
+}
+
+std::vector<Index> constant_features(const StatisticsData& statistics) {
+  std::vector<Index> constant;
+  for (Index j = 0; j < statistics.moments.features; ++j) {
+    if (is_constant(overall_moment(statistics.moments, j), statistics.input_type))
+      constant.push_back(j);
+  }
+  return constant;
+}
+
+void drop_constant_features(const StatisticsData& statistics, ModelData& model) {
+  drop_features(model, constant_features(statistics), "is constant");
 }
 
 void drop_features(ModelData& model, std::span<const Index> features, std::string_view reason) {

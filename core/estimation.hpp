@@ -6,19 +6,33 @@
 #include <string_view>
 #include <vector>
 
+#include <batchbayes/statistics.hpp>
+
 #include "core/backend.hpp"
 #include "core/model_data.hpp"
+#include "core/shrinkage.hpp"
 #include "core/statistics_data.hpp"
 
 namespace batchbayes::detail {
 
+/// Fits without giving any warning. `pass` may be empty.
+Model fit_quietly(Statistics statistics, const FitOptions& options, const Execution& execution,
+                  const FourthMomentPass& pass);
+
 /// `statistics` has the shape that the model needs, and gives up its scatter.
 Model estimate_model(StatisticsData& statistics, const FitOptions& options,
-                     const ComputeBackend& backend);
+                     const ComputeBackend& backend, const FourthMomentPass& pass = {});
 
 /// Sets variances and whitening for QDA or LDA. The model takes over the scatter's memory.
 void estimate_covariances(StatisticsData& statistics, const ComputeBackend& backend,
                           ModelData& model);
+
+/// The same for a shrinkage rule, for a rank, and for regularised models of kept rows.
+void estimate_shrunk_covariances(StatisticsData& statistics, const ComputeBackend& backend,
+                                 const FourthMomentPass& pass, ModelData& model);
+
+/// Soft-thresholds the class means of diagonal LDA toward the overall mean.
+void shrink_centroids(const StatisticsData& statistics, ModelData& model);
 
 /// All that does not depend on the kind of model.
 ModelData start_model(const StatisticsData& statistics, const FitOptions& options);
@@ -64,6 +78,13 @@ struct Regulariser {
 inline double divisor_of(const FitOptions& options, double weight, Index means) {
   return options.divisor == Divisor::mle ? weight : weight - static_cast<double>(means);
 }
+
+/// Both throw `FitError` unless the divisor is positive.
+double checked_pooled_divisor(const ModelData& model);
+void check_class_divisor(const ModelData& model, Index class_index);
+
+std::vector<Index> constant_features(const StatisticsData& statistics);
+void drop_constant_features(const StatisticsData& statistics, ModelData& model);
 
 /// Records the features as dropped, with one warning. Throws if none is left.
 void drop_features(ModelData& model, std::span<const Index> features, std::string_view reason);

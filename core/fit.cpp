@@ -9,6 +9,7 @@
 
 #include "core/bad_rows.hpp"
 #include "core/estimation.hpp"
+#include "core/fourth_moments.hpp"
 #include "core/job_context.hpp"
 #include "core/labels.hpp"
 #include "core/logistic/fit.hpp"
@@ -47,11 +48,28 @@ void warn_of_suspect_classes(ModelData& model) {
 }
 
 detail::JobSize factoring_job(const detail::Moments& moments) {
-  if (moments.shape == ScatterShape::diagonal) return {};
+  if (moments.shape == ScatterShape::diagonal || moments.has_kept_rows()) return {};
   const Index matrices = moments.shape == ScatterShape::pooled ? 1 : moments.class_count();
   const double bytes = detail::moments_bytes(moments.shape, moments.features, matrices);
   return {.operations = 4 * static_cast<double>(matrices) * std::pow(moments.features, 3) / 3,
           .transferred_bytes = 2 * bytes};
+}
+
+Model with_warnings_given(Model model, const Execution& execution) {
+  for (const std::string& warning : model.warnings()) warn(execution.on_warning, warning);
+  return model;
+}
+
+void check_gathered_alike(const Statistics& statistics, const FitOptions& options) {
+  if (options.binarize != FitOptions().binarize && options.binarize != statistics.binarize() &&
+      statistics.data().slots.layout().is_used()) {
+    throw UsageError(fmt::format(
+        "the statistics were counted at --binarize {}; gather them again for another threshold",
+        statistics.binarize()));
+  }
+  if (options.unit_length && !statistics.unit_length())
+    throw UsageError(
+        "the statistics are of rows as they came; gather them again with --unit-length");
 }
 
 Model fit_batches(const BatchSource& source, bool batches_last, const Schema& schema,
@@ -66,7 +84,10 @@ Model fit_batches(const BatchSource& source, bool batches_last, const Schema& sc
       accumulator.add(x, labels, weights);
     });
     execution.backend = accumulator.backend();
-    model = fit(std::move(accumulator).statistics(), options, execution);
+    Statistics statistics = std::move(accumulator).statistics();
+    const auto pass = detail::fourth_moment_pass(source, statistics, execution);
+    model = with_warnings_given(
+        detail::fit_quietly(std::move(statistics), options, execution, pass), execution);
   }
   if (backend_used != nullptr) *backend_used = execution.backend;
   return *model;
@@ -77,6 +98,7 @@ Model fit_batches(const BatchSource& source, bool batches_last, const Schema& sc
 ModelData detail::start_model(const StatisticsData& statistics, const FitOptions& options) {
   ModelData model;
   model.options = options;
+  model.options.unit_length = statistics.unit_length;
   model.schema = statistics.schema;
   model.classes = statistics.classes;
   for (const ClassMoments& one : statistics.moments.classes) {
@@ -96,34 +118,42 @@ ModelData detail::start_model(const StatisticsData& statistics, const FitOptions
 }
 
 Model detail::estimate_model(StatisticsData& statistics, const FitOptions& options,
-                             const ComputeBackend& backend) {
+                             const ComputeBackend& backend, const FourthMomentPass& pass) {
   if (!statistics.moments.is_finite()) throw_statistics_overflow();
   ModelData model = start_model(statistics, options);
   if (statistics.slots.layout().is_used()) estimate_probabilities(statistics, model);
-  if (statistics.moments.shape != ScatterShape::diagonal) {
+  const bool is_shrunk = options.shrinkage > 0 || options.ridge > 0;
+  if (statistics.moments.shape == ScatterShape::diagonal) {
+    if (!model.means.empty()) estimate_variances(statistics, model);
+  } else if (options.shrinkage_rule != ShrinkageRule::fixed || options.rank > 0 ||
+             (is_shrunk && statistics.moments.has_kept_rows())) {
+    estimate_shrunk_covariances(statistics, backend, pass, model);
+  } else {
     estimate_covariances(statistics, backend, model);
-  } else if (!model.means.empty()) {
-    estimate_variances(statistics, model);
   }
+  if (options.centroid_shrinkage) shrink_centroids(statistics, model);
   if (options.components > 0) confine_means(model);
   return Model(std::move(model));
 }
 
-Model fit(Statistics statistics, const FitOptions& options, const Execution& execution) {
+Model detail::fit_quietly(Statistics statistics, const FitOptions& options,
+                          const Execution& execution, const FourthMomentPass& pass) {
   options.validate();
-  const detail::JobContext context(execution);
-  statistics.reduce_to(options.model);
-  if (options.binarize != FitOptions().binarize && options.binarize != statistics.binarize() &&
-      statistics.data().slots.layout().is_used()) {
-    throw UsageError(fmt::format(
-        "the statistics were counted at --binarize {}; gather them again for another threshold",
-        statistics.binarize()));
-  }
+  const JobContext context(execution);
+  if (statistics.kind() == ModelKind::lda && options.shrinkage_rule == ShrinkageRule::by_class)
+    throw UsageError(
+        "--shrinkage auto needs each class's covariance; gather the statistics for qda, or use "
+        "oas");
+  statistics.reduce_to(options.statistics_kind());
+  check_gathered_alike(statistics, options);
   StatisticsData& data = statistics.data();
-  const auto backend = detail::select_backend(execution, factoring_job(data.moments));
-  Model model = context.run([&] { return detail::estimate_model(data, options, *backend); });
-  for (const std::string& warning : model.warnings()) warn(execution.on_warning, warning);
-  return model;
+  const auto backend = select_backend(execution, factoring_job(data.moments));
+  return context.run([&] { return estimate_model(data, options, *backend, pass); });
+}
+
+Model fit(Statistics statistics, const FitOptions& options, const Execution& execution) {
+  return with_warnings_given(detail::fit_quietly(std::move(statistics), options, execution, {}),
+                             execution);
 }
 
 Model fit(const BatchSource& source, const Schema& schema, const FitOptions& options,

@@ -27,11 +27,15 @@ std::vector<Index> FormCache::score(const MatrixView& x, const ResultPointers& r
   const Prepared& prepared = prepare(x, job_rows, results.space);
   if (x.rows == 0) return {};
   return context_.run([&] {
-    if (!x.is_sparse() || prepared.takes_sparse) return prepared.scorer->score(x, results);
+    if (!form_->unit_length && (!x.is_sparse() || prepared.takes_sparse))
+      return prepared.scorer->score(x, results);
+    const auto measurer = form_->unit_length ? prepared.backend->make_measurer() : nullptr;
     std::vector<Index> bad_rows;
     for_each_block(x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
       const ResultPointers part = from_row(results, first, form_->classes);
-      append_rows(bad_rows, prepared.scorer->score(buffer.copy_of(block), part), first);
+      const MatrixView rows = buffer.dense(block);
+      append_rows(bad_rows,
+                  prepared.scorer->score(measurer ? measurer->unit_rows(rows) : rows, part), first);
     });
     return bad_rows;
   });
@@ -45,7 +49,11 @@ JobSize FormCache::job_size(const MatrixView& x, Index job_rows, bool uses_devic
   const auto classes = static_cast<double>(form_->classes);
   const auto bytes = static_cast<double>(size_of(x.type));
   const FormKind kind = form_->kind;
-  const double parameters = classes * features * (kind == FormKind::triangular ? features / 2 : 1);
+  double parameters = kind == FormKind::quadratic ? 0 : classes * features;
+  for (Index k = 0; kind == FormKind::quadratic && k < form_->classes; ++k)
+    parameters +=
+        features *
+        (form_->is_spectral(k) ? static_cast<double>(form_->spectra[k].rank() + 2) : features / 2);
   return {.operations = rows * parameters * (kind == FormKind::diagonal ? 4 : 2) * bytes / 4,
           .transferred_bytes = (rows * (features + classes) + parameters) * bytes,
           .resident_bytes = parameters * (sizeof(float) + sizeof(double)),
@@ -61,14 +69,18 @@ std::shared_ptr<const ComputeBackend> FormCache::backend_for(const MatrixView& x
   return backend;
 }
 
-const FormCache::Prepared& FormCache::prepare(const MatrixView& x, Index job_rows,
+const FormCache::Prepared& FormCache::prepare(MatrixView x, Index job_rows,
                                               MemorySpace result_space) {
+  // Scaled rows are not exact in float32.
+  if (form_->unit_length) x.type = DataType::float64;
   const auto backend = backend_for(x, job_rows, result_space);
   const std::scoped_lock lock(mutex_);
   Prepared& entry = prepared_[{backend->id(), x.type, x.is_sparse()}];
   // Isolated, so that this thread takes on no outside task that would want the lock.
-  if (!entry.scorer)
+  if (!entry.scorer) {
     context_.run([&] { tbb::this_task_arena::isolate([&] { entry = make(*backend, x); }); });
+    entry.backend = backend;
+  }
   return entry;
 }
 

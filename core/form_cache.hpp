@@ -24,6 +24,7 @@ class FormCache {
             SparseMaker make_sparse = {});
 
   [[nodiscard]] const JobContext& context() const { return context_; }
+  [[nodiscard]] const ScoreForm& form() const { return *form_; }
   ScoringPlan plan(const MatrixView& x);
   [[nodiscard]] std::shared_ptr<const ComputeBackend> backend_for(const MatrixView& x,
                                                                   Index job_rows,
@@ -36,11 +37,12 @@ class FormCache {
     ScoringPlan plan;
     bool takes_sparse = false;
     std::unique_ptr<FormScorer> scorer;
+    std::shared_ptr<const ComputeBackend> backend = nullptr;
   };
 
   [[nodiscard]] JobSize job_size(const MatrixView& x, Index job_rows,
                                  bool uses_device_memory) const;
-  const Prepared& prepare(const MatrixView& x, Index job_rows, MemorySpace result_space);
+  const Prepared& prepare(MatrixView x, Index job_rows, MemorySpace result_space);
   [[nodiscard]] Prepared make(const ComputeBackend& backend, const MatrixView& x) const;
 
   JobContext context_;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "core/bad_rows.hpp"
 
@@ -102,7 +103,7 @@ void BatchLabels::encode(std::span<const std::int32_t> labels) {
   constexpr std::uint32_t small = 1 << 14;
   std::vector<char> used(small);
   for (const std::int32_t label : labels) {
-    if (static_cast<std::uint32_t>(label) >= small) return encode<std::int32_t>(labels);
+    if (label < 0 || std::cmp_greater_equal(label, small)) return encode<std::int32_t>(labels);
     used[label] = 1;
   }
   for (std::uint32_t label = 0; label < small; ++label) {

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include <batchbayes/model.hpp>
 
+#include "core/covariance.hpp"
 #include "core/dense.hpp"
 #include "core/model_data.hpp"
 #include "core/score_form.hpp"
@@ -75,9 +77,37 @@ std::vector<double> Model::covariance(Index class_index) const {
   const auto diagonal = detail::as_vector(variances(class_index));
   if (data_->whitening.empty()) return detail::to_vector(diagonal.asDiagonal());
 
-  const RowMatrix factor =
-      detail::cholesky_factor(data_->whitening[data_->covariance_of(class_index)], feature_count());
-  return detail::to_vector(factor * factor.transpose());
+  detail::Scatter scatter(feature_count());
+  std::vector<double> noise(feature_count());
+  detail::Covariance(*data_, data_->covariance_of(class_index)).add_to(scatter, noise, 1);
+  return detail::to_vector(
+      detail::unpack_symmetric(detail::packed_sum(std::move(scatter), noise), feature_count()));
+}
+
+std::optional<Index> Model::low_rank(Index class_index) const {
+  std::ignore = variances(class_index);
+  const Index covariance = data_->covariance_of(class_index);
+  if (!data_->is_low_rank(covariance)) return std::nullopt;
+  return data_->low_rank[covariance].axes().count;
+}
+
+std::span<const double> Model::chosen_shrinkage() const { return data_->chosen_shrinkage; }
+
+std::vector<Index> Model::selected_features() const {
+  std::vector<Index> selected;
+  for (Index j = 0; j < feature_count(); ++j) {
+    if (std::binary_search(dropped_features().begin(), dropped_features().end(), j)) continue;
+    std::optional<double> first;
+    bool differs = !options().centroid_shrinkage;
+    for (Index k = 0; k < class_count() && !differs; ++k) {
+      if (class_weights()[k] == 0) continue;
+      const double mean = means()[k * feature_count() + j];
+      differs = first.value_or(mean) != mean;
+      first = mean;
+    }
+    if (differs) selected.push_back(j);
+  }
+  return selected;
 }
 
 LinearCoefficients Model::linear_coefficients() const {

@@ -6,7 +6,7 @@
 
 #include <batchbayes/model.hpp>
 
-#include "core/packed.hpp"
+#include "core/low_rank.hpp"
 
 namespace batchbayes::detail {
 
@@ -21,6 +21,10 @@ struct ModelData {
   std::vector<double> variances;  ///< Classes x features, or one row if the model is linear.
   /// Inverse Cholesky factors W, with W S W' = I: one a class (QDA), one (LDA), or none.
   std::vector<PackedMatrix> whitening;
+  /// Empty, or one for each of `whitening`. It stands in where that is empty.
+  std::vector<LowRank> low_rank;
+  /// What a shrinkage rule chose: one a class, or one for the pooled covariance.
+  std::vector<double> chosen_shrinkage;
 
   /// Classes x features: of a Bernoulli feature being 1, or of a multinomial word.
   std::vector<double> probabilities;
@@ -46,6 +50,10 @@ struct ModelData {
   /// Which covariance a class uses.
   [[nodiscard]] Index covariance_of(Index class_index) const {
     return is_linear() ? 0 : class_index;
+  }
+
+  [[nodiscard]] bool is_low_rank(Index covariance) const {
+    return !low_rank.empty() && whitening[covariance].empty();
   }
 
   [[nodiscard]] bool is_linear() const {

@@ -14,17 +14,30 @@ enum class ScatterShape { diagonal, pooled, per_class };
 
 ScatterShape scatter_shape_for(ModelKind kind);
 
+/// Whether so few rows are kept as they are, in place of their scatter matrix. With few features
+/// there is nothing to save.
+constexpr bool keeps_rows(Index rows, Index features) { return features >= 64 && rows < features; }
+
 struct ClassMoments {
   Index rows = 0;  ///< Of positive weight.
   double weight = 0;
   std::vector<double> mean;
-  /// One value a feature (diagonal), a packed matrix (per_class), or empty (pooled).
+  /// One value a feature (diagonal), a packed matrix (per_class), or empty (pooled, or kept rows).
   std::vector<double> scatter;
   /// Diagonal only: for each feature, the weight of the rows in which it is not missing.
   std::vector<double> present;
   /// For discrete features, by `Slots`. It may be shorter than they have since become.
   std::vector<double> counts = {};
+  /// All the class's rows, for as long as no scatter matrix has them.
+  std::vector<double> kept_rows = {};
+  std::vector<double> kept_weights = {};
+
+  /// One feature's share of the scatter, in per-class moments or of kept rows.
+  [[nodiscard]] double scatter_at(Index feature) const;
 };
+
+/// Adds the scatter that the class itself holds, in either form.
+void add_scatter_of(const ClassMoments& one, PackedMatrix& sum);
 
 /// Counts, means and centred scatter, with classes known by number alone. A column that is constant
 /// has exactly its value as mean and exactly zero scatter, on every backend.
@@ -32,10 +45,14 @@ struct Moments {
   ScatterShape shape = ScatterShape::diagonal;
   Index features = 0;
   std::vector<ClassMoments> classes;
-  PackedMatrix pooled_scatter;  ///< Pooled only.
+  PackedMatrix pooled_scatter;  ///< Pooled only; empty while rows are kept.
+  /// Whether new classes start without a matrix. Backends never see such moments.
+  bool starts_with_rows = false;
 
   Moments() = default;
   Moments(ScatterShape scatter_shape, Index feature_count, Index class_count = 0);
+  /// They keep rows wherever `keeps_rows` says so.
+  static Moments compact(ScatterShape scatter_shape, Index feature_count);
 
   [[nodiscard]] Index class_count() const { return std::ssize(classes); }
   /// Appends empty classes until there are `count`.
@@ -47,12 +64,19 @@ struct Moments {
   void reduce_to(ScatterShape simpler);
   /// Keeps these features, in this order. Moments over no features stay as they are.
   void select(std::span<const Index> columns);
+  [[nodiscard]] Index rows() const;
+  [[nodiscard]] bool has_kept_rows() const;
+  /// Gives the class's scatter, or the pooled one, a matrix in place of kept rows.
+  void fold_rows(Index class_index);
 };
 
 double moments_bytes(ScatterShape shape, Index features, Index classes);
 
-/// Throws `MemoryError` if the host cannot hold moments of this size.
-void require_room_for_moments(ScatterShape shape, Index features, Index classes);
+/// Throws `MemoryError` if the host cannot hold the moments of classes with so many rows.
+void require_room_for_moments(ScatterShape shape, Index features,
+                              std::span<const Index> class_rows);
+/// The same for a fit that holds `bytes`, and factors full matrices if `has_matrices`.
+void require_room_for_fit(double bytes, bool has_matrices, Index features, Index classes);
 
 /// One feature's weight, mean and scatter.
 struct Moment {

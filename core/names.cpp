@@ -23,6 +23,7 @@ constexpr std::array fit_statuses{"converged", "separated", "not converged"};
 constexpr std::array bad_row_policies{"error", "skip", "null"};
 constexpr std::array divisors{"mle", "unbiased"};
 constexpr std::array shrinkage_targets{"identity", "diagonal"};
+constexpr std::array shrinkage_rules{"fixed", "ledoit-wolf", "oas", "auto"};
 
 template <class Enum>
 std::string_view spell(std::span<const char* const> names, Enum value) {
@@ -67,6 +68,12 @@ Divisor parse_divisor(std::string_view name) { return parse<Divisor>(divisors, n
 
 ShrinkageTarget parse_shrinkage_target(std::string_view name) {
   return parse<ShrinkageTarget>(shrinkage_targets, name, "shrinkage target");
+}
+
+std::string_view to_string(ShrinkageRule rule) { return spell(shrinkage_rules, rule); }
+
+ShrinkageRule parse_shrinkage_rule(std::string_view name) {
+  return parse<ShrinkageRule>(shrinkage_rules, name, "shrinkage rule");
 }
 
 std::string_view version() { return BATCHBAYES_VERSION; }

@@ -38,6 +38,21 @@ void check_priors(const FitOptions& options) {
   }
 }
 
+void check_shrinkage(const FitOptions& options) {
+  check_share("--shrinkage", options.shrinkage);
+  check_non_negative("--rank", static_cast<double>(options.rank));
+  check_non_negative("--centroid-shrinkage", options.centroid_shrinkage.value_or(0));
+  if (options.shrinkage_rule != ShrinkageRule::fixed && options.shrinkage > 0)
+    throw UsageError("the shrinkage is both given and left to a rule; choose one");
+  if (options.shrinkage_rule == ShrinkageRule::by_class && options.pooling > 0)
+    throw UsageError(
+        "--shrinkage auto works on each class alone; with --pooling, use ledoit-wolf or oas");
+  if (options.centroid_shrinkage &&
+      (options.model != ModelKind::gaussian_nb || options.pooling != 1))
+    throw UsageError(
+        "--centroid-shrinkage is for diagonal LDA; use --model gaussian-nb --pooling 1");
+}
+
 /// An option that the model has no use for is refused, never ignored.
 void check_relevance(const FitOptions& options) {
   using enum ModelKind;
@@ -55,6 +70,10 @@ void check_relevance(const FitOptions& options) {
   only_for(options.divisor != usual.divisor, "--divisor", gaussian);
   only_for(options.pooling != 0, "--pooling", gaussian);
   only_for(options.shrinkage != 0, "--shrinkage", gaussian);
+  only_for(options.shrinkage_rule != usual.shrinkage_rule,
+           fmt::format("--shrinkage {}", to_string(options.shrinkage_rule)), {qda, lda});
+  only_for(options.rank != 0, "--rank", {qda, lda});
+  only_for(options.unit_length, "--unit-length", {qda, lda, gaussian_nb});
   only_for(options.ridge != 0, "--ridge", gaussian);
   only_for(options.var_smoothing.has_value(), "--var-smoothing", {gaussian_nb, naive_bayes});
   only_for(options.components != 0, "--components", {lda});
@@ -77,7 +96,7 @@ void check_relevance(const FitOptions& options) {
 void FitOptions::validate() const {
   check_priors(*this);
   check_share("--pooling", pooling);
-  check_share("--shrinkage", shrinkage);
+  check_shrinkage(*this);
   check_share("--ridge", ridge);
   check_non_negative("--var-smoothing", var_smoothing.value_or(0));
   check_non_negative("--components", static_cast<double>(components));

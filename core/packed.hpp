@@ -1,6 +1,9 @@
 // Symmetric and lower-triangular matrices are stored packed by rows: row i holds columns 0 to i.
 #pragma once
 
+#include <cmath>
+#include <numeric>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,6 +12,8 @@
 namespace batchbayes::detail {
 
 using PackedMatrix = std::vector<double>;
+/// The first column at which Cholesky factorisation broke down, if it did.
+using Breakdown = std::optional<Index>;
 
 constexpr Index packed_size(Index order) { return order * (order + 1) / 2; }
 
@@ -42,6 +47,38 @@ std::vector<T> transposed(std::span<const double> matrix, Index columns) {
 
 inline void add_scaled(std::span<double> sum, std::span<const double> term, double scale) {
   for (Index i = 0; i < std::ssize(sum); ++i) sum[i] += scale * term[i];
+}
+
+inline double dot(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+inline double sum_of(std::span<const double> values) {
+  return std::reduce(values.begin(), values.end());
+}
+
+inline void multiply(std::span<double> values, double factor) {
+  for (double& value : values) value *= factor;
+}
+
+/// Multiplies each row of a row-major matrix by `scales`, element by element.
+inline void scale_columns(std::span<double> matrix, std::span<const double> scales) {
+  for (std::size_t first = 0; first < matrix.size(); first += scales.size()) {
+    for (std::size_t j = 0; j < scales.size(); ++j) matrix[first + j] *= scales[j];
+  }
+}
+
+inline std::vector<double> deviations(std::span<const double> variances) {
+  std::vector<double> roots(variances.begin(), variances.end());
+  for (double& value : roots) value = std::sqrt(value);
+  return roots;
+}
+
+/// 0 for a variance of 0.
+inline std::vector<double> inverse_deviations(std::span<const double> variances) {
+  std::vector<double> scales = deviations(variances);
+  for (double& value : scales) value = value > 0 ? 1 / value : 0;
+  return scales;
 }
 
 }  // namespace batchbayes::detail

@@ -66,6 +66,8 @@ std::optional<ScoreForm> make_float32_form(const Model& model, Precision precisi
   if (std::any_of(families.begin(), families.end(),
                   [](Family family) { return family != Family::gaussian; }))
     return std::nullopt;
+  // A low-rank distance is a difference of two much larger sums.
+  if (!model.data().low_rank.empty() && precision == Precision::automatic) return std::nullopt;
   if (!within_float32_range(model.data())) {
     if (precision == Precision::automatic) return std::nullopt;
     throw UsageError("this model's scales lie outside the range of float32; use --precision auto");

@@ -5,6 +5,7 @@
 
 #include <batchbayes/projection.hpp>
 
+#include "core/covariance.hpp"
 #include "core/dense.hpp"
 #include "core/estimation.hpp"
 #include "core/form_cache.hpp"
@@ -20,16 +21,17 @@ using detail::RowMatrix;
 /// The principal axes of the class means, in coordinates where the within-class covariance is I.
 struct WhitenedAxes {
   Eigen::RowVectorXd centre;
-  RowMatrix whitening;
+  detail::Covariance covariance;
   RowMatrix means;
   RowMatrix axes;
   Eigen::VectorXd shares;
 
   WhitenedAxes(const ModelData& model, Index components)
       : centre(as_vector(model.priors).transpose() * as_matrix(model.means, model.feature_count())),
-        whitening(detail::unpack_lower(model.whitening[0], model.feature_count())),
-        means((as_matrix(model.means, model.feature_count()).rowwise() - centre) *
-              whitening.transpose()) {
+        covariance(model, 0),
+        means(as_matrix(covariance.whiten(detail::to_vector(
+                            as_matrix(model.means, model.feature_count()).rowwise() - centre)),
+                        model.feature_count())) {
     const RowMatrix weighted = as_vector(model.priors).cwiseSqrt().asDiagonal() * means;
     // Of the two products with these eigenvalues, the smaller is decomposed.
     const bool by_class = weighted.rows() < weighted.cols();
@@ -58,7 +60,8 @@ FisherProjection fisher_projection(const Model& model, Index components) {
                                  to_string(model.kind())));
   }
   const WhitenedAxes fisher(model.data(), components);
-  RowMatrix directions = fisher.axes * fisher.whitening;
+  RowMatrix directions =
+      as_matrix(fisher.covariance.pull_back(detail::to_vector(fisher.axes)), model.feature_count());
   const Eigen::RowVectorXd deviations = as_vector(model.variances(0)).cwiseSqrt();
   for (Index c = 0; c < directions.rows(); ++c) {
     Index largest = 0;
@@ -71,26 +74,24 @@ FisherProjection fisher_projection(const Model& model, Index components) {
 
 void detail::confine_means(ModelData& model) {
   const WhitenedAxes fisher(model, model.options.components);
-  RowMatrix whitening = fisher.whitening;
-  for (const Index j : model.dropped) whitening(j, j) = 1;
-  const RowMatrix confined = fisher.means * fisher.axes.transpose() * fisher.axes;
-  const RowMatrix shifts =
-      whitening.triangularView<Eigen::Lower>().solve(confined.transpose()).transpose();
-  model.means = to_vector(shifts.rowwise() + fisher.centre);
+  const std::vector<double> shifts =
+      fisher.covariance.colour(to_vector(fisher.means * fisher.axes.transpose() * fisher.axes));
+  model.means = to_vector(as_matrix(shifts, model.feature_count()).rowwise() + fisher.centre);
 }
 
 struct Projector::State {
   FisherProjection projection;
   detail::FormCache forms;
 
-  State(FisherProjection fisher, Execution execution)
+  State(FisherProjection fisher, bool unit_length, Execution execution)
       : projection(std::move(fisher)),
         forms(std::move(execution),
-              detail::make_affine_form(projection.directions, projection.centre)) {}
+              detail::make_affine_form(projection.directions, projection.centre, unit_length)) {}
 };
 
 Projector::Projector(const Model& model, Index components, Execution execution)
-    : state_(std::make_unique<State>(fisher_projection(model, components), std::move(execution))) {}
+    : state_(std::make_unique<State>(fisher_projection(model, components),
+                                     model.options().unit_length, std::move(execution))) {}
 
 Projector::Projector(Projector&& other) noexcept = default;
 Projector& Projector::operator=(Projector&& other) noexcept = default;

@@ -1,4 +1,4 @@
-// The backend draws independent values. For full covariances it then applies the Cholesky factors.
+// The backend draws independent values. For full covariances it then applies their factors.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 
 #include <batchbayes/sampler.hpp>
 
-#include "core/dense.hpp"
 #include "core/form_cache.hpp"
 #include "core/labels.hpp"
 #include "core/model_data.hpp"
@@ -77,6 +76,56 @@ detail::JobSize drawing_job(const ModelData& model, const Execution& execution) 
   return {.operations = operations_a_value * values, .transferred_bytes = sizeof(double) * values};
 }
 
+/// Gives independent values one covariance. It goes through the backend's linear maps, whose bits
+/// do not depend on how many rows come at once.
+class Colouring {
+ public:
+  Colouring(const ModelData& model, Index covariance, const Execution& execution)
+      : features_(model.feature_count()) {
+    const auto map = [&](std::vector<double> matrix, Index columns) {
+      return std::make_unique<detail::FormCache>(
+          execution, detail::make_affine_form(std::move(matrix), std::vector<double>(columns)));
+    };
+    if (!model.is_low_rank(covariance)) {
+      factor_ = map(detail::cholesky_factor(model.whitening[covariance], features_), features_);
+      return;
+    }
+    const detail::LowRank& form = model.low_rank[covariance];
+    deviations_ = detail::deviations(form.noise);
+    rank_ = form.axes().count;
+    if (rank_ == 0) return;
+    to_axes_ = map(form.loadings, features_);
+    from_axes_ = map(detail::transposed<double>(form.stretching_axes(), features_), rank_);
+  }
+
+  void apply(Array<double>& rows) const {
+    if (factor_) {
+      rows = mapped(*factor_, rows, features_, features_);
+      return;
+    }
+    if (rank_ > 0)
+      detail::add_scaled(
+          rows, mapped(*from_axes_, mapped(*to_axes_, rows, features_, rank_), rank_, features_),
+          1);
+    detail::scale_columns(rows, deviations_);
+  }
+
+ private:
+  static Array<double> mapped(detail::FormCache& map, const Array<double>& rows, Index columns,
+                              Index outputs) {
+    Array<double> products(std::ssize(rows) / columns * outputs);
+    map.score({rows, columns}, {.products = products.data()});
+    return products;
+  }
+
+  Index features_;
+  Index rank_ = 0;
+  std::vector<double> deviations_;
+  std::unique_ptr<detail::FormCache> factor_;
+  std::unique_ptr<detail::FormCache> to_axes_;
+  std::unique_ptr<detail::FormCache> from_axes_;
+};
+
 }  // namespace
 
 struct Sampler::State {
@@ -86,7 +135,7 @@ struct Sampler::State {
   std::shared_ptr<const detail::ComputeBackend> backend;
   std::unique_ptr<detail::Drawer> drawer;
   std::mutex mutex;
-  std::vector<std::unique_ptr<detail::FormCache>> factors{data.whitening.size()};
+  std::vector<std::unique_ptr<Colouring>> factors{data.whitening.size()};
 
   State(Model fitted, std::uint64_t seed, const std::optional<std::string>& only_class,
         Execution execution)
@@ -96,15 +145,10 @@ struct Sampler::State {
             detail::select_backend(context.execution(), drawing_job(data, context.execution()))),
         drawer(backend->make_drawer(draw_tables(data, seed, only_class))) {}
 
-  detail::FormCache& factor_of(Index covariance) {
+  const Colouring& factor_of(Index covariance) {
     const std::scoped_lock lock(mutex);
-    if (!factors[covariance]) {
-      factors[covariance] = std::make_unique<detail::FormCache>(
-          context.execution(),
-          detail::make_affine_form(detail::to_vector(detail::cholesky_factor(
-                                       data.whitening[covariance], data.feature_count())),
-                                   std::vector<double>(data.feature_count())));
-    }
+    if (!factors[covariance])
+      factors[covariance] = std::make_unique<Colouring>(data, covariance, context.execution());
     return *factors[covariance];
   }
 
@@ -114,18 +158,18 @@ struct Sampler::State {
     for (Index row = 0; row < std::ssize(sample.labels); ++row)
       members[data.covariance_of(sample.labels[row])].push_back(row);
     Array<double> noise;
-    Array<double> shifts;
+
     for (Index covariance = 0; covariance < std::ssize(members); ++covariance) {
       const std::vector<Index>& rows = members[covariance];
       if (rows.empty()) continue;
       noise.resize(rows.size() * features);
-      shifts.resize(noise.size());
+
       for (Index i = 0; i < std::ssize(rows); ++i)
         std::copy_n(&sample.values[rows[i] * features], features, &noise[i * features]);
-      factor_of(covariance).score({noise, features}, {.products = shifts.data()});
+      factor_of(covariance).apply(noise);
       for (Index i = 0; i < std::ssize(rows); ++i) {
         const double* mean = &data.means[sample.labels[rows[i]] * features];
-        std::transform(mean, mean + features, &shifts[i * features],
+        std::transform(mean, mean + features, &noise[i * features],
                        &sample.values[rows[i] * features], std::plus<>());
       }
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/covariance.hpp"
 #include "core/dense.hpp"
 #include "core/model_data.hpp"
 
@@ -16,16 +17,22 @@ double log_normaliser(double inverse_deviation) {
   return std::log(2 * std::numbers::pi) / 2 - std::log(inverse_deviation);
 }
 
-std::vector<double> inverse_deviations(std::span<const double> variances) {
-  std::vector<double> scales(variances.size());
-  std::transform(variances.begin(), variances.end(), scales.begin(),
-                 [](double variance) { return variance > 0 ? 1 / std::sqrt(variance) : 0; });
-  return scales;
+/// By Woodbury's identity.
+Spectrum spectrum_of(const LowRank& covariance) {
+  Spectrum spectrum{inverse_deviations(covariance.noise), covariance.loadings,
+                    covariance.eigenvalues()};
+  for (double& weight : spectrum.weights) weight = -1 / (1 + weight);
+  return spectrum;
 }
 
 double class_log_normaliser(const ScoreForm& form, Index k) {
   const Index covariance = form.model->data().covariance_of(k);
   double sum = 0;
+  if (form.kind != FormKind::diagonal && form.is_spectral(covariance)) {
+    for (const double scale : form.spectra[covariance].scales) sum += log_normaliser(scale);
+    for (const double weight : form.spectra[covariance].weights) sum -= std::log(-weight) / 2;
+    return sum;
+  }
   for (Index j = 0; j < form.features; ++j) {
     sum += form.kind == FormKind::diagonal
                ? form.missing_terms[k * form.features + j]
@@ -63,20 +70,23 @@ void set_linear_terms(ScoreForm& form, DataType arithmetic) {
   for (Index k = 0; k < form.classes; ++k) {
     if (weights[k] == 0) shifts.row(k).setZero();
   }
-  const RowMatrix whitening = unpack_lower(form.whitening[0], form.features);
-  const RowMatrix whitened = shifts * whitening.triangularView<Eigen::Lower>().transpose();
+  const Covariance covariance(model, 0);
+  const std::vector<double> whitened = covariance.whiten(to_vector(shifts));
   form.centre.assign(centre.begin(), centre.end());
-  form.coefficients = to_vector(-2 * (whitened * whitening.triangularView<Eigen::Lower>()).eval());
-  for (Index k = 0; k < form.classes; ++k) form.bias[k] += whitened.row(k).squaredNorm();
+  form.coefficients = covariance.pull_back(whitened);
+  multiply(form.coefficients, -2);
+  for (Index k = 0; k < form.classes; ++k)
+    form.bias[k] += as_matrix(whitened, form.features).row(k).squaredNorm();
 }
 
 FormKind form_kind_for(const ModelData& model) {
   if (model.is_linear()) return FormKind::linear;
   if (model.variances.empty()) return FormKind::none;
-  return model.whitening.empty() ? FormKind::diagonal : FormKind::triangular;
+  return model.whitening.empty() ? FormKind::diagonal : FormKind::quadratic;
 }
 
-/// `log_constants` are the classes' log likelihoods less their distances and tables.
+}  // namespace
+
 void set_offsets(ScoreForm& form, std::span<const double> priors,
                  const std::vector<double>& log_constants) {
   // Subtracting one class's constant first keeps log priors exact where all share it.
@@ -89,8 +99,6 @@ void set_offsets(ScoreForm& form, std::span<const double> priors,
   form.common_offset = highest + base;
 }
 
-}  // namespace
-
 ScoreForm make_score_form(const Model& model, DataType arithmetic) {
   const ModelData& data = model.data();
   ScoreForm form{.model = model,
@@ -98,11 +106,14 @@ ScoreForm make_score_form(const Model& model, DataType arithmetic) {
                  .features = model.feature_count(),
                  .classes = model.class_count(),
                  .means = data.means,
-                 .whitening = {data.whitening.begin(), data.whitening.end()}};
+                 .whitening = {data.whitening.begin(), data.whitening.end()},
+                 .unit_length = data.options.unit_length};
+  for (const LowRank& covariance : data.low_rank)
+    form.spectra.push_back(covariance.noise.empty() ? Spectrum() : spectrum_of(covariance));
   for (const double weight : data.class_weights) {
     form.bias.push_back(weight > 0 ? 0 : std::numeric_limits<double>::infinity());
   }
-  if (form.kind != FormKind::triangular) form.scales = inverse_deviations(data.variances);
+  if (form.kind != FormKind::quadratic) form.scales = inverse_deviations(data.variances);
   if (model.kind() == ModelKind::logistic) {
     set_logistic_terms(form, arithmetic);
     return form;
@@ -139,7 +150,8 @@ std::optional<ScoreForm> make_sparse_form(const Model& model) {
   return form;
 }
 
-ScoreForm make_affine_form(std::vector<double> matrix, std::vector<double> centre) {
+ScoreForm make_affine_form(std::vector<double> matrix, std::vector<double> centre,
+                           bool unit_length) {
   const Index features = std::ssize(centre);
   const Index outputs = std::ssize(matrix) / features;
   return {.features = features,
@@ -148,7 +160,8 @@ ScoreForm make_affine_form(std::vector<double> matrix, std::vector<double> centr
           .bias = std::vector<double>(outputs),
           .scales = std::vector<double>(features),
           .centre = std::move(centre),
-          .coefficients = std::move(matrix)};
+          .coefficients = std::move(matrix),
+          .unit_length = unit_length};
 }
 
 ValueRules ScoreForm::value_rules() const {

@@ -12,10 +12,21 @@
 namespace batchbayes::detail {
 
 enum class FormKind {
-  none,        ///< distance = bias
-  linear,      ///< distance = bias + coefficients . (x - centre)
-  diagonal,    ///< distance = bias + |scales * (x - mean)|^2
-  triangular,  ///< distance = bias + |whitening (x - mean)|^2
+  none,       ///< distance = bias
+  linear,     ///< distance = bias + coefficients . (x - centre)
+  diagonal,   ///< distance = bias + |scales * (x - mean)|^2
+  quadratic,  ///< distance = bias + |whitening (x - mean)|^2, or bias + what a `Spectrum` gives
+};
+
+/// With z = scales * (x - mean), a squared distance of base |z|^2 + sum of weights[i] (axes[i] .
+/// z)^2.
+struct Spectrum {
+  std::vector<double> scales;
+  std::span<const double> axes;  ///< A row for each weight.
+  std::vector<double> weights;
+  double base = 1;
+
+  [[nodiscard]] Index rank() const { return std::ssize(weights); }
 };
 
 /// Adds weights . feed(x) to each class's score.
@@ -44,6 +55,9 @@ struct ScoreForm {
   std::span<const double> means = {};                   ///< Classes x features.
   std::vector<std::span<const double>> whitening = {};  ///< Packed; one a class, or one if linear.
 
+  /// Empty, or one for each of `whitening`. It stands in where that is empty.
+  std::vector<Spectrum> spectra = {};
+
   std::vector<double> scales = {};  ///< 1 / standard deviation: classes x features, or one row.
   /// Diagonal: added to the score for each missing value, to take its normalising constant out.
   std::vector<double> missing_terms = {};
@@ -66,6 +80,9 @@ struct ScoreForm {
   /// score, or for the linear form |scales * (x - centre)|^2.
   double extent_limit = std::numeric_limits<double>::max();
 
+  bool unit_length = false;  ///< The core scales the rows before a backend's scorer sees them.
+
+  [[nodiscard]] bool is_spectral(Index covariance) const { return whitening[covariance].empty(); }
   /// Whether a careful pass can do more for a row with NaN.
   [[nodiscard]] bool skips_missing() const { return kind == FormKind::diagonal; }
   [[nodiscard]] bool has_discrete_terms() const {
@@ -83,7 +100,12 @@ ScoreForm make_score_form(const Model& model, DataType arithmetic);
 std::optional<ScoreForm> make_sparse_form(const Model& model);
 
 /// Its `products` are matrix (x - centre), for a row-major matrix.
-ScoreForm make_affine_form(std::vector<double> matrix, std::vector<double> centre);
+ScoreForm make_affine_form(std::vector<double> matrix, std::vector<double> centre,
+                           bool unit_length = false);
+
+/// `log_constants` are the classes' log likelihoods less their distances and tables.
+void set_offsets(ScoreForm& form, std::span<const double> priors,
+                 const std::vector<double>& log_constants);
 
 /// Adds the planes and the category table of a naive Bayes model. `log_constants` receives each
 /// class's share of the score that does not depend on the row.

@@ -1,9 +1,14 @@
 #include <fmt/core.h>
+#include <tbb/collaborative_call_once.h>
+
+#include <cmath>
 
 #include <batchbayes/scorer.hpp>
 
+#include "core/bad_rows.hpp"
 #include "core/categories.hpp"
 #include "core/form_cache.hpp"
+#include "core/marginal.hpp"
 #include "core/precision_policy.hpp"
 #include "core/sparse.hpp"
 
@@ -53,6 +58,23 @@ void check_available(const detail::ResultPointers& results, const Model& model, 
   }
 }
 
+/// Naive Bayes skips missing values anyway.
+bool has_to_marginalise(const Model& model, bool uses_device_memory) {
+  if (model.kind() == ModelKind::logistic)
+    throw UsageError(
+        "logistic regression does not model the features, so it has no --marginalise; fit lda for "
+        "that");
+  if (model.kind() != ModelKind::qda && model.kind() != ModelKind::lda) return false;
+  if (model.options().unit_length)
+    throw UsageError(
+        "a row with missing values has no length to scale by; for --marginalise, fit without "
+        "--unit-length");
+  if (uses_device_memory)
+    throw UsageError(
+        "marginalising needs the rows and the results in host memory; copy them there");
+  return true;
+}
+
 }  // namespace
 
 struct Scorer::State {
@@ -60,6 +82,8 @@ struct Scorer::State {
   std::vector<double> losses;  ///< Decisions x true classes.
   detail::FormCache forms;
   detail::CategoryLookup categories;
+  tbb::collaborative_once_flag background_made;
+  std::optional<Scorer> background;
 
   State(Model fitted, std::vector<double> loss_matrix, Execution execution)
       : model(std::move(fitted)),
@@ -102,6 +126,25 @@ struct Scorer::State {
     });
     return bad_rows;
   }
+
+  std::vector<Index> score_with_gaps(const MatrixView& x, const detail::ResultPointers& results) {
+    detail::ResultPointers listing = results;
+    listing.lists_bad_rows = true;
+    std::vector<Index> bad_rows =
+        detail::score_marginals(model, forms, x, listing, score(x, listing));
+    if (bad_rows.empty() || results.lists_bad_rows) return bad_rows;
+    std::vector<double> values(x.columns);
+    for (Index j = 0; j < x.columns; ++j)
+      values[j] = std::isnan(x.at(bad_rows[0], j)) ? 0 : x.at(bad_rows[0], j);
+    detail::throw_unscorable_row(bad_rows[0], {values, x.columns}, forms.form());
+  }
+
+  const Scorer& background_scorer() {
+    tbb::collaborative_call_once(background_made, [&] {
+      background.emplace(background_model(model), forms.context().execution());
+    });
+    return background.value();
+  }
 };
 
 Scorer::Scorer(Model model, Execution execution)
@@ -125,10 +168,32 @@ ScoringPlan Scorer::plan(const MatrixView& x) const { return state_->forms.plan(
 template <Real T>
 void Scorer::predict_into(const MatrixView& x, const OutputBuffers<T>& buffers) const {
   detail::check_matrix(x, model().feature_count());
-  const detail::ResultPointers results = result_pointers(buffers, x.rows, model().class_count());
+  detail::ResultPointers results = result_pointers(buffers, x.rows, model().class_count());
   check_available(results, model(), !state_->losses.empty());
-  std::vector<Index> bad_rows = state_->score(x, results);
+  const bool to_device = buffers.space == MemorySpace::device;
+  T* relative = checked_pointer(buffers.relative_mahalanobis, x.rows, 1, "relative_mahalanobis");
+  if (relative != nullptr && to_device)
+    throw UsageError(
+        "relative_mahalanobis needs its buffer in host memory; on a device, score background_model "
+        "yourself");
+  const Scorer* background = relative != nullptr ? &state_->background_scorer() : nullptr;
+  if (results.mahalanobis == nullptr) results.mahalanobis = relative;
+
+  const bool with_gaps = buffers.marginalise &&
+                         has_to_marginalise(model(), to_device || x.space == MemorySpace::device);
+  std::vector<Index> bad_rows =
+      with_gaps ? state_->score_with_gaps(x, results) : state_->score(x, results);
   if (buffers.bad_rows != nullptr) *buffers.bad_rows = std::move(bad_rows);
+  if (background == nullptr) return;
+
+  const auto overall = background->predict(x, {.mahalanobis = true,
+                                               .bad_rows = results.lists_bad_rows,
+                                               .marginalise = buffers.marginalise});
+  for (Index row = 0; row < x.rows; ++row) {
+    const double nearest = static_cast<const T*>(results.mahalanobis)[row];
+    relative[row] =
+        static_cast<T>((nearest - overall.mahalanobis[row]) * (nearest + overall.mahalanobis[row]));
+  }
 }
 
 template <Real T>
@@ -150,7 +215,10 @@ Predictions<T> Scorer::predict(const MatrixView& x, const Outputs& outputs) cons
                       .log_density = sized(results.log_density, outputs.log_density ? 1 : 0),
                       .mahalanobis = sized(results.mahalanobis, outputs.mahalanobis ? 1 : 0),
                       .risk = sized(results.risk, outputs.risk ? 1 : 0),
-                      .bad_rows = outputs.bad_rows ? &results.bad_rows : nullptr});
+                      .bad_rows = outputs.bad_rows ? &results.bad_rows : nullptr,
+                      .relative_mahalanobis =
+                          sized(results.relative_mahalanobis, outputs.relative_mahalanobis ? 1 : 0),
+                      .marginalise = outputs.marginalise});
   return results;
 }
 

@@ -7,6 +7,7 @@
 #include "core/dense.hpp"
 #include "core/job_context.hpp"
 #include "core/labels.hpp"
+#include "core/scatter.hpp"
 #include "core/statistics_data.hpp"
 
 namespace batchbayes {
@@ -48,6 +49,8 @@ const std::vector<std::string>& Statistics::classes() const { return data_->clas
 
 double Statistics::binarize() const { return data_->slots.layout().threshold; }
 
+bool Statistics::unit_length() const { return data_->unit_length; }
+
 Index Statistics::rows(Index class_index) const {
   return data_->moments.classes.at(class_index).rows;
 }
@@ -62,10 +65,11 @@ std::span<const double> Statistics::mean(Index class_index) const {
 
 std::vector<double> Statistics::scatter(Index class_index) const {
   const detail::Moments& moments = data_->moments;
-  const std::vector<double>& own = moments.classes.at(class_index).scatter;
-  if (moments.shape == ScatterShape::diagonal) return own;
-  return detail::to_vector(detail::unpack_symmetric(
-      moments.shape == ScatterShape::pooled ? moments.pooled_scatter : own, moments.features));
+  const detail::ClassMoments& one = moments.classes.at(class_index);
+  if (moments.shape == ScatterShape::diagonal) return one.scatter;
+  detail::Scatter scatter = moments.shape == ScatterShape::pooled ? detail::pooled_scatter(moments)
+                                                                  : detail::class_scatter(one);
+  return detail::to_vector(detail::unpack_symmetric(std::move(scatter).packed(), moments.features));
 }
 
 void Statistics::reduce_to(ModelKind kind) {
@@ -115,10 +119,17 @@ void Statistics::merge(const Statistics& other) {
         "the two statistics have different features; gather both over the same columns in the "
         "same order");
   }
+  if (other.unit_length() != unit_length())
+    throw UsageError(
+        "only one of the two statistics is of rows of unit length; gather both with --unit-length, "
+        "or neither");
   detail::Dictionary names(data_->classes);
   std::vector<std::int32_t> target_of;
   for (const std::string& name : other.classes()) target_of.push_back(names.add(name));
-  detail::require_room_for_moments(data_->moments.shape, data_->moments.features, names.size());
+  std::vector<Index> class_rows(names.size());
+  for (Index k = 0; k < std::ssize(classes()); ++k) class_rows[k] = rows(k);
+  for (Index k = 0; k < std::ssize(target_of); ++k) class_rows[target_of[k]] += other.rows(k);
+  detail::require_room_for_moments(data_->moments.shape, data_->moments.features, class_rows);
 
   const std::vector<Index> slot_of = data_->slots.absorb(other.data_->slots);
   data_->moments.merge(other.data_->moments, target_of);

@@ -16,6 +16,7 @@ struct StatisticsData {
   DataType input_type = DataType::float64;
   Moments moments;  ///< Over no features if all are discrete.
   Slots slots;
+  bool unit_length = false;
 
   void sort_classes();
 };

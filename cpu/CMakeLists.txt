@@ -6,7 +6,6 @@ target_sources(batchbayes PRIVATE
   reference/reference_sums.cpp
   simd/block_scorer.cpp
   simd/discrete_terms.cpp
-  simd/lapack_factors.cpp
   simd/moment_kernels.cpp
   simd/packed_form.cpp
   simd/run_buffer.cpp
@@ -17,8 +16,10 @@ target_sources(batchbayes PRIVATE
   simd/simd_drawer.cpp
   simd/simd_encoder.cpp
   simd/simd_evaluator.cpp
+  simd/simd_measurer.cpp
   simd/simd_objective.cpp
   simd/simd_scorer.cpp
+  simd/spectral_path.cpp
   simd/sum_kernels.cpp
   simd/tiles.cpp
   simd/value_kernels.cpp)

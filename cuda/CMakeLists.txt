@@ -2,11 +2,13 @@ set(host_sources
   accumulator.cpp
   counter.cpp
   cuda_backend.cpp
+  device_covariances.cpp
   device_form.cpp
   drawer.cpp
   encoder.cpp
   evaluator.cpp
   factors.cpp
+  measurer.cpp
   objective.cpp
   result_stage.cpp
   row_grouper.cpp
@@ -29,7 +31,9 @@ set(kernel_sources
   kernels/logistic.cu
   kernels/metrics.cu
   kernels/ordered_sums.cu
+  kernels/row_lengths.cu
   kernels/scatter.cu
+  kernels/spectral_distances.cu
   kernels/table_terms.cu
   kernels/triangles.cu
   kernels/triangular_distances.cu)

@@ -48,6 +48,10 @@ class CudaBackend final : public detail::ComputeBackend {
     return cuda::make_encoder(device_);
   }
 
+  [[nodiscard]] std::unique_ptr<detail::RowMeasurer> make_measurer() const override {
+    return cuda::make_measurer(device_);
+  }
+
   [[nodiscard]] std::unique_ptr<detail::Drawer> make_drawer(
       detail::DrawTables tables) const override {
     return cuda::make_drawer(device_, tables);

@@ -24,6 +24,8 @@ std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::ScoreForms f
 
 std::unique_ptr<detail::CategoryEncoder> make_encoder(int device);
 
+std::unique_ptr<detail::RowMeasurer> make_measurer(int device);
+
 std::unique_ptr<detail::Drawer> make_drawer(int device, const detail::DrawTables& tables);
 
 std::unique_ptr<detail::Evaluator> make_evaluator(int device, detail::TallyLayout layout);

@@ -6,7 +6,6 @@
 #include "cuda/kernels/class_sums.hpp"
 #include "cuda/kernels/panels.hpp"
 #include "cuda/kernels/table_terms.hpp"
-#include "cuda/kernels/triangular_distances.hpp"
 
 namespace batchbayes::cuda {
 namespace {
@@ -24,24 +23,6 @@ bool uses_cublas(const ScoreForm& form) {
 template <Real T>
 std::vector<T> converted(std::span<const double> values) {
   return {values.begin(), values.end()};
-}
-
-template <Real T>
-void pack_triangle(std::span<const double> whitening, std::span<const double> mean, T* out) {
-  const Index features = std::ssize(mean);
-  const TriangleLayout layout(features);
-  const std::vector<double> start = detail::whitened_remainder<T>(whitening, mean);
-  const int width = panel_width(features);
-  T* panel = out + layout.panels_offset;
-  for (Index i = 0; i < features; ++i) {
-    if (i > 0 && i % width == 0)
-      panel += width * triangle_panel_features(i - width, width, features);
-    out[i] = SplitMean<T>(mean[i]).rounded;
-    out[layout.start_offset + i] = static_cast<T>(start[i]);
-    for (Index j = 0; j <= i; ++j) {
-      panel[j * width + i % width] = static_cast<T>(whitening[detail::packed_index(i, j)]);
-    }
-  }
 }
 
 /// `parameters_at(index)` gives those of one class and feature, by their row-major index.
@@ -83,18 +64,15 @@ template <Real T>
 DeviceForm<T>::DeviceForm(std::shared_ptr<const ScoreForm> form, const Stream& stream)
     : form_(std::move(form)), stream_(stream), libraries_(stream) {
   const ScoreForm& host = *form_;
-  const Index values =
-      host.kind == FormKind::triangular
-          ? host.classes * TriangleLayout(host.features).size
-          : host.classes * host.features * (host.kind == FormKind::diagonal ? 3 : 1);
+  const Index values = host.classes * host.features * (host.kind == FormKind::diagonal ? 3 : 1);
   require_device_memory(static_cast<double>(values * sizeof(T)), "the model");
   offsets_.assign(converted<T>(host.offsets), stream_);
   bias_.assign(converted<T>(host.bias), stream_);
   losses_.assign(transposed<T>(host.losses, host.classes), stream_);
   category_table_.assign(host.category_table, stream_);
   categorical_columns_.assign(host.categorical_columns, stream_);
-  if (host.kind == FormKind::triangular) {
-    upload_triangles();
+  if (host.kind == FormKind::quadratic) {
+    covariances_ = std::make_unique<DeviceCovariances<T>>(*form_, stream_);
   } else if (host.kind == FormKind::diagonal) {
     parameters_.assign(pack_diagonals<T>(host), stream_);
   } else if (host.kind == FormKind::linear) {
@@ -104,20 +82,6 @@ DeviceForm<T>::DeviceForm(std::shared_ptr<const ScoreForm> form, const Stream& s
     centre_.assign(converted<T>(host.centre), stream_);
     wide_centre_.assign(host.centre, stream_);
     scales_.assign(converted<T>(host.scales), stream_);
-  }
-}
-
-template <Real T>
-void DeviceForm<T>::upload_triangles() {
-  const ScoreForm& form = *form_;
-  const Index size = TriangleLayout(form.features).size;
-  const std::vector<double> origin(form.features);
-  triangles_.reserve(std::ssize(form.whitening) * size);
-  std::vector<T> packed(size);
-  for (Index k = 0; k < std::ssize(form.whitening); ++k) {
-    pack_triangle(form.whitening[k], form.kind == FormKind::linear ? origin : form.mean_of(k),
-                  packed.data());
-    upload<T>(triangles_.data() + k * size, packed, stream_);
   }
 }
 
@@ -148,8 +112,8 @@ void DeviceForm<T>::score(const DeviceRows& rows, const detail::ResultPointers& 
       .posteriors = form.losses.empty() ? nullptr : posteriors_.reserve(rows.count * form.classes),
       .results = results,
       .hard = hard};
-  if (form.kind == FormKind::triangular) {
-    triangular_distances(rows, triangles_.data(), classes, distances, stream_);
+  if (form.kind == FormKind::quadratic) {
+    covariances_->measure(rows, distances);
   } else if (form.kind == FormKind::linear) {
     measure_linear(epilogue, distances);
     if (results.needs_distance()) measure_to_nearest(epilogue);
@@ -188,7 +152,7 @@ void DeviceForm<T>::measure_linear(Epilogue<T>& epilogue, T* distances) {
 template <Real T>
 void DeviceForm<T>::measure_to_nearest(Epilogue<T>& epilogue) {
   if (means_.capacity() == 0) {
-    upload_triangles();
+    covariances_ = std::make_unique<DeviceCovariances<T>>(*form_, stream_);
     means_.assign(converted<double>(form_->means), stream_);
   }
   const DeviceRows& rows = epilogue.rows;
@@ -197,8 +161,8 @@ void DeviceForm<T>::measure_to_nearest(Epilogue<T>& epilogue) {
   centre_rows<T>(
       {.rows = rows, .centres = means_.data(), .centre_of = nearest_.data(), .centred = centred},
       stream_);
-  triangular_distances({centred, data_type_of<T>, rows.count, rows.features, rows.features},
-                       triangles_.data(), 1, full_distances_.reserve(rows.count), stream_);
+  covariances_->measure({centred, data_type_of<T>, rows.count, rows.features, rows.features},
+                        full_distances_.reserve(rows.count));
   epilogue.full_distances = full_distances_.data();
 }
 

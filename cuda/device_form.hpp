@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/score_form.hpp"
+#include "cuda/device_covariances.hpp"
 #include "cuda/kernels/epilogue.hpp"
 #include "cuda/runtime/libraries.hpp"
 #include "cuda/runtime/memory.hpp"
@@ -23,7 +24,6 @@ class DeviceForm {
              bool careful);
 
  private:
-  void upload_triangles();
   void measure_linear(Epilogue<T>& epilogue, T* distances);
   void measure_to_nearest(Epilogue<T>& epilogue);
   /// In float64 only.
@@ -36,7 +36,7 @@ class DeviceForm {
 
   DeviceBuffer<T> offsets_;
   DeviceBuffer<T> bias_;
-  DeviceBuffer<T> triangles_;
+  std::unique_ptr<DeviceCovariances<T>> covariances_;
   DeviceBuffer<T> parameters_;  ///< Of `class_sums`, or row-major coefficients for cuBLAS.
   DeviceBuffer<T> missing_terms_;
   DeviceBuffer<T> losses_;

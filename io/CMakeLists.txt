@@ -29,9 +29,11 @@ target_sources(batchbayes PRIVATE
   part_folder.cpp
   prediction_table.cpp
   report/chart.cpp
+  report/page.cpp
   report/plots.cpp
   report/report.cpp
   report/tables.cpp
+  report/tuning_report.cpp
   row_problems.cpp
   screening.cpp
   statistics_file.cpp

@@ -48,7 +48,8 @@ void add_features(TableSource& source, const std::vector<Index>& columns,
   Index lists = 0;
   for (const Index column : columns) {
     const Index length = source.list_length(column);
-    if ((lists += length) > limits::columns) {
+    lists += length;
+    if (lists > limits::columns) {
       throw DataError(fmt::format(
           "{} has lists of {} values a row, and the limit is {}; give a row for each case",
           source.name(), lists, limits::columns));
@@ -78,6 +79,7 @@ std::vector<Family> choose_families(TableSource& source, const ColumnFinder& fin
   }
   const std::vector<bool> text = source.find_text(columns);
   std::vector<Family> families;
+  families.reserve(columns.size());
   for (std::size_t j = 0; j < columns.size(); ++j)
     families.push_back(given.contains(columns[j]) ? given[columns[j]]
                        : text[j]                  ? Family::categorical

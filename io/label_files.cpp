@@ -27,6 +27,7 @@ void LabelFiles::read(TableBatch& batch) {
     TableBatch part{.file = sources_[current_]->name(), .first_row = position_};
     sources_[current_]->read(batch.rows - found, part);
     std::vector<std::int32_t> renumbered;
+    renumbered.reserve(part.label_names.size());
     for (const std::string& name : part.label_names) renumbered.push_back(labels.add(name));
     for (const std::int32_t code : part.label_codes)
       batch.label_codes.push_back(code < 0 ? code : renumbered[code]);

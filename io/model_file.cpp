@@ -13,7 +13,7 @@ namespace {
 using detail::ModelData;
 using nlohmann::json;
 
-constexpr detail::FileFormat format{"batchbayes model", 1};
+constexpr detail::FileFormat format{"batchbayes model", 2};
 
 json options_to_json(const FitOptions& options) {
   return {{"priors", options.priors},
@@ -32,10 +32,15 @@ json options_to_json(const FitOptions& options) {
           {"class_weights", options.class_weights},
           {"balanced_classes", options.balanced_classes},
           {"tolerance", options.tolerance},
-          {"max_iterations", options.max_iterations}};
+          {"max_iterations", options.max_iterations},
+          {"shrinkage_rule", to_string(options.shrinkage_rule)},
+          {"rank", options.rank},
+          {"centroid_shrinkage",
+           options.centroid_shrinkage ? json(*options.centroid_shrinkage) : json()},
+          {"unit_length", options.unit_length}};
 }
 
-FitOptions options_from_json(ModelKind model, const json& stored) {
+FitOptions options_from_json(ModelKind model, const json& stored, int version) {
   FitOptions options{
       .model = model,
       .priors = stored.at("priors").get<std::vector<double>>(),
@@ -57,6 +62,13 @@ FitOptions options_from_json(ModelKind model, const json& stored) {
   if (!stored.at("var_smoothing").is_null()) {
     options.var_smoothing = stored.at("var_smoothing").get<double>();
   }
+  if (version >= 2) {
+    options.shrinkage_rule = parse_shrinkage_rule(stored.at("shrinkage_rule").get<std::string>());
+    options.rank = stored.at("rank").get<Index>();
+    options.unit_length = stored.at("unit_length").get<bool>();
+    if (const json& threshold = stored.at("centroid_shrinkage"); !threshold.is_null())
+      options.centroid_shrinkage = threshold.get<double>();
+  }
   options.validate();
   return options;
 }
@@ -75,8 +87,8 @@ bool has_family(const ModelData& model, Family family) {
                           : std::count(families.begin(), families.end(), family) > 0;
 }
 
-/// Calls `visit(name, shape, values)` for each tensor but `whitening` that the description calls
-/// for.
+/// Calls `visit(name, shape, values)` for each tensor but the covariances that the description
+/// calls for.
 template <class Data, class Visit>
 void for_each_tensor(Data& model, bool has_standard_errors, Visit visit) {
   const Index classes = model.class_count();
@@ -143,8 +155,53 @@ bool has_sound_families(const ModelData& model) {
   return true;
 }
 
+/// For each covariance its rank, or null for a triangle; empty if all are triangles.
+json ranks_to_json(const ModelData& model) {
+  json ranks = json::array();
+  for (Index index = 0; index < std::ssize(model.low_rank); ++index)
+    ranks.push_back(model.is_low_rank(index) ? json(model.low_rank[index].axes().count) : json());
+  return ranks;
+}
+
+void add_covariances(const ModelData& model, std::vector<detail::TensorParts>& tensors) {
+  std::vector<std::span<const double>> noise;
+  std::vector<std::span<const double>> loadings;
+  for (const detail::LowRank& covariance : model.low_rank) {
+    noise.emplace_back(covariance.noise);
+    loadings.emplace_back(covariance.loadings);
+  }
+  detail::add_blocks(tensors, "whitening", {model.whitening.begin(), model.whitening.end()},
+                     detail::packed_size(model.feature_count()));
+  detail::add_blocks(tensors, "noise", std::move(noise), model.feature_count());
+  detail::add_blocks(tensors, "loadings", std::move(loadings), model.feature_count());
+}
+
+void read_covariances(detail::DescribedFile& file, ModelData& model) {
+  const Index count = covariance_count(model);
+  std::vector<Index> triangles(count, 1);
+  std::vector<Index> diagonals(count);
+  std::vector<Index> ranks(count);
+  file.parsing([&] {
+    const json stored = file.version() >= 2 ? file.field("ranks") : json();
+    for (Index index = 0; index < count && !stored.empty(); ++index) {
+      if (stored.at(index).is_null()) continue;
+      stored.at(index).get_to(ranks[index]);
+      std::swap(triangles[index], diagonals[index]);
+    }
+  });
+  model.whitening =
+      file.read_blocks("whitening", triangles, detail::packed_size(model.feature_count()));
+  if (std::count(triangles.begin(), triangles.end(), 1) == count) return;
+  auto noise = file.read_blocks("noise", diagonals, model.feature_count());
+  auto loadings = file.read_blocks("loadings", ranks, model.feature_count());
+  for (Index index = 0; index < count; ++index)
+    model.low_rank.push_back({std::move(noise[index]), std::move(loadings[index])});
+}
+
 detail::JsonFields fields_of(const ModelData& model) {
-  return {{"options", options_to_json(model.options)},
+  return {{"ranks", ranks_to_json(model)},
+          {"chosen_shrinkage", model.chosen_shrinkage},
+          {"options", options_to_json(model.options)},
           {"categories", model.categories},
           {"convergence", convergence_to_json(model.convergence)},
           {"dropped_features", model.dropped},
@@ -154,7 +211,9 @@ detail::JsonFields fields_of(const ModelData& model) {
 ModelData read_description(const detail::DescribedFile& file) {
   ModelData model{.schema = file.description().schema, .classes = file.description().classes};
   file.parsing([&] {
-    model.options = options_from_json(file.description().model, file.field("options"));
+    model.options =
+        options_from_json(file.description().model, file.field("options"), file.version());
+    if (file.version() >= 2) file.field("chosen_shrinkage").get_to(model.chosen_shrinkage);
     file.field("categories").get_to(model.categories);
     model.convergence = convergence_from_json(file.field("convergence"));
     file.field("dropped_features").get_to(model.dropped);
@@ -176,8 +235,19 @@ bool is_consistent(const ModelData& model) {
     any_class = any_class || model.priors[k] > 0;
   }
   for (const detail::PackedMatrix& whitening : model.whitening) {
-    if (!non_negative(detail::packed_diagonal(whitening, model.feature_count()))) return false;
+    if (!whitening.empty() &&
+        !non_negative(detail::packed_diagonal(whitening, model.feature_count())))
+      return false;
   }
+  for (const detail::LowRank& covariance : model.low_rank) {
+    if (!non_negative(covariance.noise)) return false;
+  }
+  const Index chosen = model.options.shrinkage_rule == ShrinkageRule::by_class
+                           ? model.class_count()
+                           : covariance_count(model);
+  if (std::ssize(model.chosen_shrinkage) !=
+      (model.options.shrinkage_rule == ShrinkageRule::fixed ? 0 : chosen))
+    return false;
   return any_class && non_negative(model.priors) && non_negative(model.class_weights) &&
          non_negative(model.variances) && non_negative(model.probabilities) &&
          non_negative(model.complements) && non_negative(model.row_totals) &&
@@ -196,11 +266,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
       [&](const char* name, const std::vector<Index>& shape, const std::vector<double>& values) {
         tensors.push_back({name, shape, {values}});
       });
-  if (has_whitening(data)) {
-    tensors.push_back({"whitening",
-                       {covariance_count(data), detail::packed_size(data.feature_count())},
-                       {data.whitening.begin(), data.whitening.end()}});
-  }
+  add_covariances(data, tensors);
   detail::save_described(path, format, {data.options.model, data.schema, data.classes},
                          fields_of(data), tensors);
 }
@@ -211,10 +277,7 @@ Model load_model(const std::filesystem::path& path) {
   for_each_tensor(model, file.has("standard_errors"),
                   [&](const char* name, const std::vector<Index>& shape,
                       std::vector<double>& values) { values = file.read(name, shape); });
-  if (has_whitening(model)) {
-    model.whitening = file.read_rows("whitening", covariance_count(model),
-                                     detail::packed_size(model.feature_count()));
-  }
+  if (has_whitening(model)) read_covariances(file, model);
   if (!is_consistent(model)) file.throw_damaged("its parameters contradict each other");
   return Model(std::move(model));
 }

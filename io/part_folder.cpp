@@ -136,6 +136,7 @@ std::vector<Part> PartFolder::existing_parts() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
     Part part;
     const fs::path name = entry.path().filename();
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the name is written back.
     if (std::sscanf(name.c_str(), "part-%18" SCNd64 "-%18" SCNd64, &part.file, &part.number) == 2 &&
         path_of(part).filename() == name)
       parts.push_back(part);

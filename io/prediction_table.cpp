@@ -22,6 +22,7 @@ TableLayout prediction_layout(const Model& model, const Outputs& outputs, DataTy
   }
   if (outputs.log_density) columns.push_back({"log_density", type});
   if (outputs.mahalanobis) columns.push_back({"mahalanobis", type});
+  if (outputs.relative_mahalanobis) columns.push_back({"relative_mahalanobis", type});
   if (outputs.risk) columns.push_back({"risk", type});
   return {std::move(columns), model.classes()};
 }
@@ -48,6 +49,7 @@ std::vector<ColumnGroup> prediction_groups(const Model& model, const Outputs& ou
   }
   if (outputs.log_density) add(predictions.log_density, 1, 0, 1);
   if (outputs.mahalanobis) add(predictions.mahalanobis, 1, 0, 1);
+  if (outputs.relative_mahalanobis) add(predictions.relative_mahalanobis, 1, 0, 1);
   if (outputs.risk) add(predictions.risk, 1, 0, 1);
   return groups;
 }

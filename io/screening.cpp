@@ -35,7 +35,8 @@ void put_stand_ins(TableBatch& batch, const Schema& schema) {
 }  // namespace
 
 void screen_rows(TableBatch& batch, const Schema& schema, const ReadOptions& options) {
-  const ValueRules rules = value_rules_for(options.model);
+  ValueRules rules = value_rules_for(options.model);
+  rules.missing_allowed = rules.missing_allowed || options.marginalise;
   const MatrixView x = batch.x();
   const auto is_good = [&](Index row) {
     const double weight = batch.weights.empty() ? 1 : batch.weights[row];

@@ -16,7 +16,7 @@ using detail::ScatterShape;
 using detail::StatisticsData;
 using nlohmann::json;
 
-constexpr detail::FileFormat format{"batchbayes statistics", 1};
+constexpr detail::FileFormat format{"batchbayes statistics", 2};
 
 bool has_moments(ModelKind kind) {
   return kind != ModelKind::bernoulli_nb && kind != ModelKind::categorical_nb &&
@@ -28,8 +28,6 @@ template <class Visit>
 void for_each_class_tensor(const StatisticsData& data, Visit visit) {
   const Index features = data.moments.features;
   if (features > 0) visit("means", features, &ClassMoments::mean);
-  if (data.moments.shape == ScatterShape::per_class)
-    visit("scatter", detail::packed_size(features), &ClassMoments::scatter);
   if (data.moments.shape == ScatterShape::diagonal && features > 0) {
     visit("scatter", features, &ClassMoments::scatter);
     visit("present", features, &ClassMoments::present);
@@ -66,6 +64,61 @@ detail::Slots counting_from_json(const json& stored, const StatisticsData& data)
   return slots;
 }
 
+/// For each class, whether its rows stand in for a matrix.
+std::vector<bool> keeping_classes(const detail::Moments& moments) {
+  std::vector<bool> keeps;
+  keeps.reserve(moments.classes.size());
+  for (const ClassMoments& one : moments.classes)
+    keeps.push_back(one.scatter.empty() && moments.pooled_scatter.empty() &&
+                    moments.shape != ScatterShape::diagonal);
+  return keeps;
+}
+
+void add_full_scatter(const detail::Moments& moments, std::vector<detail::TensorParts>& tensors) {
+  std::vector<std::span<const double>> matrices{moments.pooled_scatter};
+  std::vector<std::span<const double>> rows;
+  std::vector<std::span<const double>> weights;
+  for (const ClassMoments& one : moments.classes) {
+    matrices.emplace_back(one.scatter);
+    rows.emplace_back(one.kept_rows);
+    weights.emplace_back(one.kept_weights);
+  }
+  detail::add_blocks(tensors, "scatter", std::move(matrices),
+                     detail::packed_size(moments.features));
+  detail::add_blocks(tensors, "kept_rows", std::move(rows), moments.features);
+  detail::add_blocks(tensors, "kept_weights", std::move(weights), 1);
+}
+
+void read_full_scatter(detail::DescribedFile& file, detail::Moments& moments) {
+  std::vector<bool> keeps(moments.classes.size());
+  if (file.version() >= 2) file.parsing([&] { file.field("keeps_rows").get_to(keeps); });
+  if (keeps.size() != moments.classes.size())
+    file.throw_damaged("its description contradicts itself");
+  moments.starts_with_rows = detail::keeps_rows(0, moments.features);
+  const bool pooled = moments.shape == ScatterShape::pooled;
+  const Index size = detail::packed_size(moments.features);
+  if (pooled && (file.has("scatter") || !moments.starts_with_rows))
+    moments.pooled_scatter = file.read("scatter", {1, size});
+
+  std::vector<Index> matrices(keeps.size());
+  std::vector<Index> kept(keeps.size());
+  for (std::size_t k = 0; k < keeps.size(); ++k) {
+    if ((pooled && keeps[k] != moments.pooled_scatter.empty()) ||
+        (keeps[k] && !detail::keeps_rows(moments.classes[k].rows, moments.features)))
+      file.throw_damaged("its description contradicts itself");
+    matrices[k] = keeps[k] || pooled ? 0 : 1;
+    kept[k] = keeps[k] ? moments.classes[k].rows : 0;
+  }
+  auto scatter = file.read_blocks("scatter", matrices, size);
+  auto rows = file.read_blocks("kept_rows", kept, moments.features);
+  auto weights = file.read_blocks("kept_weights", kept, 1);
+  for (std::size_t k = 0; k < keeps.size(); ++k) {
+    moments.classes[k].scatter = std::move(scatter[k]);
+    moments.classes[k].kept_rows = std::move(rows[k]);
+    moments.classes[k].kept_weights = std::move(weights[k]);
+  }
+}
+
 /// A checksum shows that a file is as it was written, not that another program wrote it well.
 bool is_consistent(const detail::Moments& moments) {
   const auto non_negative = [](const std::vector<double>& values) {
@@ -81,7 +134,8 @@ bool is_consistent(const detail::Moments& moments) {
          std::all_of(moments.classes.begin(), moments.classes.end(), [&](const ClassMoments& one) {
            return one.rows >= 0 && one.rows < most_rows &&
                   (one.rows > 0 ? one.weight > 0 : one.weight == 0) && sound_scatter(one.scatter) &&
-                  non_negative(one.present) && non_negative(one.counts);
+                  non_negative(one.present) && non_negative(one.kept_weights) &&
+                  non_negative(one.counts);
          });
 }
 
@@ -97,9 +151,7 @@ void save_statistics(const Statistics& statistics, const std::filesystem::path& 
     weights.push_back(one.weight);
   }
   std::vector<detail::TensorParts> tensors{{"class_weights", {classes}, {weights}}};
-  if (data.moments.shape == ScatterShape::pooled)
-    tensors.push_back(
-        {"scatter", {1, std::ssize(data.moments.pooled_scatter)}, {data.moments.pooled_scatter}});
+  if (data.moments.shape != ScatterShape::diagonal) add_full_scatter(data.moments, tensors);
   // A class has no counts for the categories that came after its last rows.
   const std::vector<double> zeros(data.slots.layout().slots());
   for_each_class_tensor(data, [&](const char* name, Index width, auto member) {
@@ -112,6 +164,8 @@ void save_statistics(const Statistics& statistics, const std::filesystem::path& 
   if (!data.moments.is_finite()) detail::throw_statistics_overflow();
   detail::save_described(path, format, {data.kind, data.schema, data.classes},
                          {{"rows", rows},
+                          {"keeps_rows", keeping_classes(data.moments)},
+                          {"unit_length", data.unit_length},
                           {"input_type", to_string(data.input_type)},
                           {"counting", counting_to_json(data.slots)}},
                          tensors);
@@ -127,6 +181,7 @@ Statistics load_statistics(const std::filesystem::path& path) {
     file.field("rows").get_to(rows);
     data.input_type = file.field("input_type") == "float32" ? DataType::float32 : DataType::float64;
     data.slots = counting_from_json(file.field("counting"), data);
+    data.unit_length = file.version() >= 2 && file.field("unit_length").get<bool>();
   });
   const Index classes = std::ssize(names);
   const std::vector<double> weights = file.read("class_weights", {classes});
@@ -138,8 +193,7 @@ Statistics load_statistics(const std::filesystem::path& path) {
   moments.features = has_moments(kind) ? std::ssize(schema.features) : 0;
   for (Index k = 0; k < classes; ++k)
     moments.classes.push_back({.rows = rows[k], .weight = weights[k]});
-  if (moments.shape == ScatterShape::pooled)
-    moments.pooled_scatter = file.read("scatter", {1, detail::packed_size(moments.features)});
+  if (moments.shape != ScatterShape::diagonal) read_full_scatter(file, moments);
   for_each_class_tensor(data, [&](const char* name, Index width, auto member) {
     auto values = file.read_rows(name, classes, width);
     for (Index k = 0; k < classes; ++k) moments.classes[k].*member = std::move(values[k]);

@@ -168,10 +168,27 @@ std::vector<std::vector<double>> TensorFile::read_rows(const std::string& name, 
                                                        Index columns) {
   const Index offset = offset_of(name, {rows, columns});
   std::vector<std::vector<double>> values;
+  values.reserve(rows);
   for (Index row = 0; row < rows; ++row) {
     values.push_back(read_values(offset + row * columns * value_bytes, columns));
   }
   return values;
+}
+
+std::vector<std::vector<double>> TensorFile::read_blocks(const std::string& name,
+                                                         std::span<const Index> block_rows,
+                                                         Index columns) {
+  Index rows = 0;
+  for (const Index count : block_rows) {
+    if (count < 0 || __builtin_add_overflow(rows, count, &rows))
+      throw_damaged("its description contradicts itself");
+  }
+  std::vector<std::vector<double>> blocks(block_rows.size());
+  if (rows == 0) return blocks;
+  Index offset = offset_of(name, {rows, columns});
+  for (std::size_t i = 0; i < blocks.size(); offset += block_rows[i++] * columns * value_bytes)
+    blocks[i] = read_values(offset, block_rows[i] * columns);
+  return blocks;
 }
 
 void TensorFile::throw_damaged(std::string_view reason) const {

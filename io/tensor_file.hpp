@@ -20,6 +20,15 @@ struct TensorParts {
   std::vector<std::span<const double>> parts;  ///< Written one after another.
 };
 
+/// Adds a matrix made of these blocks of rows, unless there are none.
+inline void add_blocks(std::vector<TensorParts>& tensors, std::string name,
+                       std::vector<std::span<const double>> blocks, Index columns) {
+  Index values = 0;
+  for (const auto& block : blocks) values += std::ssize(block);
+  if (values > 0)
+    tensors.push_back({std::move(name), {values / columns, columns}, std::move(blocks)});
+}
+
 void write_tensor_file(const std::filesystem::path& path, Metadata metadata,
                        const std::vector<TensorParts>& tensors);
 
@@ -35,6 +44,9 @@ class TensorFile {
   std::vector<double> read(const std::string& name, const std::vector<Index>& shape);
   /// The same for a matrix, each row on its own.
   std::vector<std::vector<double>> read_rows(const std::string& name, Index rows, Index columns);
+  /// The same, in blocks of so many rows each. Without any rows the tensor need not be there.
+  std::vector<std::vector<double>> read_blocks(const std::string& name,
+                                               std::span<const Index> block_rows, Index columns);
 
   [[noreturn]] void throw_damaged(std::string_view reason) const;
 

@@ -16,6 +16,6 @@ for format in "${formats[@]}"; do
   mkdir -p "$corpus"
   find tests/files tests/fuzz/inputs -name "*.$format" -o -name "$format-*" | xargs cp -t "$corpus"
   BATCHBAYES_FUZZ_FORMAT=$format build/fuzz/bin/fuzzer "$corpus" -max_total_time="$seconds" \
-    -max_len=4096 -timeout=20 -verbosity=0 -print_final_stats=1 \
+    -max_len=4096 -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
     -artifact_prefix="tests/fuzz/inputs/$format-"
 done

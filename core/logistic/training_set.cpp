@@ -22,7 +22,7 @@ Statistics sparse_statistics(const MatrixView& x, const LabelView& labels,
   Dictionary classes;
   std::vector<std::int32_t> class_of_code;
   for (const auto& name : encoded.names()) class_of_code.push_back(name ? classes.add(*name) : 0);
-  require_room_for_moments(ScatterShape::diagonal, x.columns, classes.size());
+  require_room_for_moments(ScatterShape::diagonal, x.columns, std::vector<Index>(classes.size()));
   const TrainingBatch batch{
       x, encoded.codes(), MemorySpace::host, class_of_code, classes.size(), weights};
 

@@ -89,7 +89,7 @@ Index breakdown_column(const RowMatrix& covariance) {
   });
 }
 
-Breakdown invert_factor(PackedMatrix& packed, Index order) {
+Breakdown invert_with_eigen(PackedMatrix& packed, Index order) {
   const RowMatrix covariance = unpack_symmetric(packed, order);
   const Eigen::LLT<RowMatrix> cholesky(covariance);
   if (cholesky.info() != Eigen::Success) return breakdown_column(covariance);
@@ -106,11 +106,50 @@ double whitened_square(std::span<const double> whitening, const VectorXd& centre
   return sum;
 }
 
+double squared_distance(const ScoreForm& form, Index covariance, const VectorXd& centred) {
+  if (!form.is_spectral(covariance)) return whitened_square(form.whitening[covariance], centred);
+  const Spectrum& spectrum = form.spectra[covariance];
+  const VectorXd scaled = centred.cwiseProduct(as_vector(spectrum.scales));
+  const VectorXd coordinates = as_matrix(spectrum.axes, form.features) * scaled;
+  return std::max(spectrum.base * scaled.squaredNorm() +
+                      coordinates.cwiseAbs2().dot(as_vector(spectrum.weights)),
+                  0.0);
+}
+
+class ReferenceMeasurer final : public RowMeasurer {
+ public:
+  MatrixView unit_rows(const MatrixView& x) override {
+    rows_.resize(x.rows, x.columns);
+    for (Index row = 0; row < x.rows; ++row) {
+      const VectorXd values = row_of(x, row);
+      const double length = values.array().isNaN().select(0, values).eval().stableNorm();
+      rows_.row(row) = values / (length > 0 && std::isfinite(length) ? length : 1);
+    }
+    return {rows_.data(), x.rows, x.columns};
+  }
+
+  std::vector<double> own_distances(const TrainingBatch& batch, const std::vector<double>& means,
+                                    const std::vector<double>& scales) override {
+    std::vector<double> squares(batch.x.rows);
+    for (Index row = 0; row < batch.x.rows; ++row) {
+      const auto own = [&](const std::vector<double>& table) -> VectorXd {
+        return as_matrix(table, batch.x.columns).row(batch.class_of(row));
+      };
+      squares[row] = (row_of(batch.x, row) - own(means)).cwiseProduct(own(scales)).squaredNorm();
+    }
+    return squares;
+  }
+
+ private:
+  RowMatrix rows_;
+};
+
 class ReferenceScorer final : public FormScorer {
  public:
   explicit ReferenceScorer(std::shared_ptr<const ScoreForm> form) : form_(std::move(form)) {}
 
-  std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const override {
+  [[nodiscard]] std::vector<Index> score(const MatrixView& x,
+                                         const ResultPointers& results) const override {
     std::vector<Index> bad_rows;
     for (Index row = 0; row < x.rows; ++row) {
       if (score_row(x, row, results)) continue;
@@ -142,10 +181,9 @@ class ReferenceScorer final : public FormScorer {
     if (!results.needs_distance()) return true;
     Index nearest = 0;
     const double least = distances.minCoeff(&nearest);
-    const double full =
-        form.kind == FormKind::linear
-            ? whitened_square(form.whitening[0], values - as_vector(form.mean_of(nearest)))
-            : least;
+    const double full = form.kind == FormKind::linear
+                            ? squared_distance(form, 0, values - as_vector(form.mean_of(nearest)))
+                            : least;
     results.store(results.mahalanobis, row, std::sqrt(full));
     results.store(results.log_density, row,
                   form.common_offset + log_evidence + (least - full) / 2 + log_orderings(x, row));
@@ -168,7 +206,7 @@ class ReferenceScorer final : public FormScorer {
           .dot(values - as_vector(form.centre));
     }
     const VectorXd centred = values - as_vector(form.mean_of(k));
-    if (form.kind == FormKind::triangular) return whitened_square(form.whitening[k], centred);
+    if (form.kind == FormKind::quadratic) return squared_distance(form, k, centred);
     const VectorXd scales = as_matrix(form.scales, form.features).row(k);
     return values.array().isNaN().select(0, centred.cwiseProduct(scales)).squaredNorm();
   }
@@ -252,7 +290,8 @@ class ReferenceBackend final : public ComputeBackend {
   [[nodiscard]] std::vector<Breakdown> invert_factors(std::span<PackedMatrix* const> covariances,
                                                       Index order) const override {
     std::vector<Breakdown> breakdowns;
-    for (PackedMatrix* matrix : covariances) breakdowns.push_back(invert_factor(*matrix, order));
+    for (PackedMatrix* matrix : covariances)
+      breakdowns.push_back(invert_with_eigen(*matrix, order));
     return breakdowns;
   }
 
@@ -263,6 +302,10 @@ class ReferenceBackend final : public ComputeBackend {
 
   [[nodiscard]] std::unique_ptr<CategoryEncoder> make_encoder() const override {
     return make_reference_encoder();
+  }
+
+  [[nodiscard]] std::unique_ptr<RowMeasurer> make_measurer() const override {
+    return std::make_unique<ReferenceMeasurer>();
   }
 
   [[nodiscard]] std::unique_ptr<Drawer> make_drawer(DrawTables tables) const override {

@@ -24,9 +24,11 @@ enum PerRow {
 Index block_tiles_for(const ScoreForm& form, Index tile_rows) {
   constexpr Index reuse_rows = 256;
   constexpr Index cached_values = Index{32} << 10;
-  const bool large = form.kind == FormKind::triangular &&
-                     form.classes * packed_size(form.features) > cached_values;
-  return large ? reuse_rows / tile_rows : 1;
+  const bool large =
+      form.kind == FormKind::quadratic && form.classes * packed_size(form.features) > cached_values;
+  // Rows that do not fit in the cache themselves gain nothing.
+  constexpr Index most_features = 4096;
+  return large && form.features <= most_features ? reuse_rows / tile_rows : 1;
 }
 
 template <Real T, class To>
@@ -65,22 +67,26 @@ BlockScorer<T>::BlockScorer(std::shared_ptr<const ScoreForm> form, bool careful)
       tile_size_(padded(form_->features) * kernels_.tile_rows),
       distances_size_(padded(form_->classes) * kernels_.tile_rows) {
   if (form_->has_discrete_terms()) discrete_.emplace(*form_);
+  for (const Spectrum& spectrum : form_->spectra)
+    highest_rank_ = std::max(highest_rank_, spectrum.rank());
 }
 
 template <Real T>
 Workspace<T> BlockScorer<T>::make_workspace(const MatrixView& x,
                                             const ResultPointers& results) const {
   const Index ranking_size = padded(results.top_k) * kernels_.tile_rows;
-  return {.tiles = Array<T>(reads_tiles(x) ? block_tiles_ * tile_size_ : 0),
-          .distances = Array<T>(block_tiles_ * distances_size_),
-          .centred = Array<T>(form_->whitening.empty() ? 0 : tile_size_),
-          .proba = Array<T>(distances_size_),
-          .added = Array<T>(adds_terms() ? distances_size_ : 0),
-          .top_proba = Array<T>(ranking_size),
-          .top_classes = Array<T>(ranking_size),
-          .rows = Array<T>(distances_size_ + widest_vector),
-          .per_row = Array<T>(per_row_count * kernels_.tile_rows),
-          .risks = Array<T>(form_->losses.empty() ? 0 : distances_size_)};
+  return {
+      .tiles = Array<T>(reads_tiles(x) ? block_tiles_ * tile_size_ : 0),
+      .distances = Array<T>(block_tiles_ * distances_size_),
+      .centred = Array<T>(form_->whitening.empty() ? 0 : tile_size_),
+      .squares = Array<T>(form_->spectra.empty() ? 0 : (highest_rank_ + 1) * kernels_.tile_rows),
+      .proba = Array<T>(distances_size_),
+      .added = Array<T>(adds_terms() ? distances_size_ : 0),
+      .top_proba = Array<T>(ranking_size),
+      .top_classes = Array<T>(ranking_size),
+      .rows = Array<T>(distances_size_ + widest_vector),
+      .per_row = Array<T>(per_row_count * kernels_.tile_rows),
+      .risks = Array<T>(form_->losses.empty() ? 0 : distances_size_)};
 }
 
 template <Real T>
@@ -96,10 +102,10 @@ void BlockScorer<T>::score(const MatrixView& x, RowSet rows, const ResultPointer
     };
     for (Index t = 0; t < tiles && reads_tiles(x); ++t)
       load_rows(kernels_, x, tile_at(t).rows, tile_at(t).values);
-    for (Index k = 0; form_->kind == FormKind::triangular && k < form_->classes; ++k) {
+    for (Index k = 0; form_->kind == FormKind::quadratic && k < form_->classes; ++k) {
       for (Index t = 0; t < tiles; ++t) {
-        kernels_.triangular(packed_.triangle(k), form_->features, &work.tiles[t * tile_size_],
-                            work.centred.data(), &work.distances[t * distances_size_ + k * height]);
+        measure_to(k, &work.tiles[t * tile_size_], work,
+                   &work.distances[t * distances_size_ + k * height]);
       }
     }
     for (Index t = 0; t < tiles; ++t) {
@@ -116,6 +122,19 @@ void BlockScorer<T>::score(const MatrixView& x, RowSet rows, const ResultPointer
 template <Real T>
 bool BlockScorer<T>::reads_tiles(const MatrixView& x) const {
   return !x.is_sparse() && (form_->kind != FormKind::none || !form_->planes.empty());
+}
+
+template <Real T>
+void BlockScorer<T>::measure_to(Index covariance, const T* tile, Workspace<T>& work,
+                                T* distance) const {
+  const std::span<const T> packed = packed_.covariances[covariance];
+  if (!form_->is_spectral(covariance))
+    return kernels_.triangular(packed.data(), form_->features, tile, work.centred.data(), distance);
+  const Index rank = form_->spectra[covariance].rank();
+  kernels_.spectrum(packed.data(), form_->features, rank, tile, work.centred.data(),
+                    work.squares.data());
+  kernels_.linear(packed.last(rank + 1).data(), rank + 1, 1, work.squares.data(), distance);
+  for (Index i = 0; i < kernels_.tile_rows; ++i) distance[i] = std::max(distance[i], T{0});
 }
 
 template <Real T>
@@ -212,8 +231,7 @@ void BlockScorer<T>::write_distances(const MatrixView& x, Tile& tile,
         tile.values[j * tile.height + i] = static_cast<T>(x.at(tile.rows[i], j) - mean[j]);
       }
     }
-    kernels_.triangular(packed_.triangle(0), x.columns, tile.values, tile.work.centred.data(),
-                        tile.column(whitened));
+    measure_to(0, tile.values, tile.work, tile.column(whitened));
     full = tile.column(whitened);
   }
   for (Index i = 0; i < tile.rows.count; ++i) {

@@ -19,6 +19,7 @@ struct Workspace {
   Array<T> tiles;      ///< A block's rows.
   Array<T> distances;  ///< A block's distances, later its scores.
   Array<T> centred;
+  Array<T> squares;  ///< Along the axes of a spectrum.
   Array<T> proba;
   Array<T> added;
   Array<T> top_proba;
@@ -49,6 +50,7 @@ class BlockScorer {
 
   [[nodiscard]] bool reads_tiles(const MatrixView& x) const;
   [[nodiscard]] bool adds_terms() const { return skips_missing_ || discrete_; }
+  void measure_to(Index covariance, const T* tile, Workspace<T>& work, T* distance) const;
   void measure(const MatrixView& x, Tile& tile) const;
   void finish(Tile& tile, const ResultPointers& results) const;
   void find_hard_rows(const Tile& tile, std::vector<Index>& hard_rows) const;
@@ -62,6 +64,7 @@ class BlockScorer {
   std::optional<DiscreteTerms> discrete_;  ///< In float64 only.
   bool skips_missing_;
   Index block_tiles_;
+  Index highest_rank_ = 0;
   Index tile_size_;       ///< Of a tile of features.
   Index distances_size_;  ///< Of a tile of classes.
 };

@@ -145,6 +145,47 @@ void linear(const T* packed, Index features, Index classes, const T* tile, T* pr
   });
 }
 
+/// Carries a panel of coordinates through one more stage, and squares them after the last.
+template <class T, Index Height>
+HWY_NOINLINE const T* spectrum_panel(const T* packed, Index columns, const T* centred,
+                                     bool is_first, bool is_last, T* coordinates) {
+  Column<T> sums[Height];
+  HWY_UNROLL(6)
+  for (Index i = 0; i < Height; ++i)
+    sums[i] = is_first ? Column<T>::all(0) : Column<T>::load(coordinates, i);
+  add_products<T, Height>(packed, columns, centred, sums);
+  HWY_UNROLL(6)
+  for (Index i = 0; i < Height; ++i) {
+    auto square = Column<T>::all(0);
+    square.add_square(sums[i]);
+    if (is_last) sums[i] = square;
+    sums[i].store(coordinates, i);
+  }
+  return packed;
+}
+
+template <class T>
+void spectrum(const T* packed, Index features, Index rank, const T* tile, T* centred, T* squares) {
+  Column<T>::all(0).store(squares, rank);
+  for (Index start = 0; start < features; start += spectrum_stage) {
+    const Index columns = std::min(spectrum_stage, features - start);
+    auto length = Column<T>::all(0);
+    for (Index j = 0; j < columns; ++j, packed += 3) {
+      auto scaled = Column<T>::all(packed[2]);
+      scaled.add_product(Column<T>::load(tile, start + j).minus(packed[0]), packed[1]);
+      scaled.store(centred, j);
+      length.add_square(scaled);
+    }
+    length.add_into(squares, rank);
+    if (rank == 0) continue;
+    for_each_panel<product_panel>(rank, [&](auto height, Index first) HWY_ATTR {
+      packed =
+          spectrum_panel<T, height()>(packed, columns, centred, start == 0,
+                                      start + columns == features, squares + first * tile_rows<T>);
+    });
+  }
+}
+
 template <class T>
 void centre(const T* centre, const T* scales, Index features, T* tile, T* extent) {
   auto sum = Column<T>::all(0);

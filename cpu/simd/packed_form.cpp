@@ -1,7 +1,9 @@
 #include "cpu/simd/packed_form.hpp"
 
+#include <fmt/core.h>
 #include <tbb/parallel_for.h>
 
+#include "core/memory.hpp"
 #include "core/packed.hpp"
 #include "cpu/simd/tiles.hpp"
 
@@ -47,14 +49,20 @@ Array<T> pack_diagonals(const ScoreForm& form) {
   return packed;
 }
 
+void require_room_to_score(double bytes) {
+  if (bytes <= host_memory_bytes()) return;
+  throw MemoryError(fmt::format(
+      "scoring with this model needs {}, and this machine has {}; fit it with --rank, or fit lda",
+      format_bytes(bytes), format_bytes(host_memory_bytes())));
+}
+
 }  // namespace
 
 template <Real T>
 PackedForm<T>::PackedForm(const ScoreForm& form)
     : offsets(converted<T>(form.offsets)),
       bias(converted<T>(form.bias)),
-      losses(pack_products<T>(form.losses, form.classes)),
-      triangle_size(packed_size(form.features) + 2 * form.features) {
+      losses(pack_products<T>(form.losses, form.classes)) {
   if (form.kind == FormKind::linear) {
     centre = converted<T>(form.centre);
     scales = converted<T>(form.scales);
@@ -64,12 +72,50 @@ PackedForm<T>::PackedForm(const ScoreForm& form)
     missing_terms = pack_products<T>(form.missing_terms, form.features);
   }
   const std::vector<double> origin(form.features);
-  triangles.resize(form.whitening.size() * triangle_size);
-  tbb::parallel_for(Index{0}, std::ssize(form.whitening), [&](Index k) {
-    pack_triangle(form.whitening[k], form.kind == FormKind::linear ? origin : form.mean_of(k),
-                  &triangles[k * triangle_size]);
+  const auto size_of_covariance = [&](Index k) {
+    if (!form.is_spectral(k)) return packed_size(form.features) + 2 * form.features;
+    return packed_spectrum_size(form.features, form.spectra[k].rank()) + form.spectra[k].rank() + 1;
+  };
+  const Index count = std::ssize(form.whitening);
+  Index size = 0;
+  for (Index k = 0; k < count; ++k) size += size_of_covariance(k);
+  require_room_to_score(static_cast<double>(size) * (sizeof(double) + sizeof(T)));
+  covariance_values_.resize(size);
+  for (Index k = 0, first = 0; k < count; first += size_of_covariance(k++))
+    covariances.push_back(std::span(covariance_values_).subspan(first, size_of_covariance(k)));
+  tbb::parallel_for(Index{0}, count, [&](Index k) {
+    const auto mean = form.kind == FormKind::linear ? origin : form.mean_of(k);
+    if (!form.is_spectral(k)) return pack_triangle(form.whitening[k], mean, covariances[k].data());
+    const Spectrum& spectrum = form.spectra[k];
+    pack_spectrum(spectrum, mean, covariances[k].data());
+    std::copy(spectrum.weights.begin(), spectrum.weights.end(),
+              covariances[k].last(spectrum.rank() + 1).begin());
+    covariances[k].back() = static_cast<T>(spectrum.base);
   });
 }
+
+/// For each stage: each feature's mean, scale and scaled remainder, and then the panels of axes.
+template <Real T>
+void pack_spectrum(const Spectrum& spectrum, std::span<const double> mean, T* out) {
+  const Index features = std::ssize(mean);
+  for (Index start = 0; start < features; start += spectrum_stage) {
+    const Index stop = std::min(features, start + spectrum_stage);
+    for (Index j = start; j < stop; ++j) {
+      const SplitMean<T> split(mean[j]);
+      *out++ = split.rounded;
+      *out++ = static_cast<T>(spectrum.scales[j]);
+      *out++ = static_cast<T>(-spectrum.scales[j] * split.remainder);
+    }
+    for_each_panel_range(spectrum.rank(), product_panel, [&](Index first, Index end) {
+      for (Index j = start; j < stop; ++j) {
+        for (Index i = first; i < end; ++i)
+          *out++ = static_cast<T>(spectrum.axes[i * features + j]);
+      }
+    });
+  }
+}
+
+template void pack_spectrum(const Spectrum&, std::span<const double>, double*);
 
 template struct PackedForm<float>;
 template struct PackedForm<double>;

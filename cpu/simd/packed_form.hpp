@@ -10,6 +10,8 @@ namespace batchbayes::detail {
 template <Real T>
 struct PackedForm {
   explicit PackedForm(const ScoreForm& form);
+  PackedForm(const PackedForm&) = delete;
+  PackedForm& operator=(const PackedForm&) = delete;
 
   Array<T> offsets;
   Array<T> bias;
@@ -19,11 +21,18 @@ struct PackedForm {
   Array<T> coefficients;
   Array<T> diagonals;
   Array<T> missing_terms;  ///< Laid out like `coefficients`.
-  /// One for each class; for the linear form one, which expects rows already centred.
-  Array<T> triangles;
-  Index triangle_size = 0;
+  /// A triangle or a spectrum for each class; for the linear form one, which expects rows already
+  /// centred. A spectrum is followed by its weights and its base.
+  std::vector<std::span<T>> covariances;
 
-  [[nodiscard]] const T* triangle(Index index) const { return &triangles[index * triangle_size]; }
+ private:
+  Array<T> covariance_values_;
 };
+
+constexpr Index packed_spectrum_size(Index features, Index rank) { return (3 + rank) * features; }
+
+/// For `ScoreKernels::spectrum`.
+template <Real T>
+void pack_spectrum(const Spectrum& spectrum, std::span<const double> mean, T* out);
 
 }  // namespace batchbayes::detail

@@ -34,7 +34,7 @@ class RunBuffer {
   bool diagonal_;
   Index features_;
   Index strip_count_;
-  Index capacity_;
+  Index capacity_;  // NOLINT(modernize-use-default-member-init): the source has the constant.
   Index stride_;
   Index used_ = 0;
   Array<double> values_;

@@ -11,9 +11,10 @@ namespace batchbayes::detail::HWY_NAMESPACE {
 
 template <Real T>
 ScoreKernels<T> kernel_table() {
-  return {tile_rows<T>,  load_tile<T, T>,    load_tile<float, T>, store_tile<T>,
-          triangular<T>, diagonal<T, false>, diagonal<T, true>,   centre<T>,
-          linear<T>,     posteriors<T>,      least_column<T>,     top_k<T>};
+  return {tile_rows<T>,  load_tile<T, T>, load_tile<float, T>, store_tile<T>,
+          triangular<T>, spectrum<T>,     diagonal<T, false>,  diagonal<T, true>,
+          centre<T>,     linear<T>,       posteriors<T>,       least_column<T>,
+          top_k<T>};
 }
 
 ScoreKernels<float> float32_score_kernels() { return kernel_table<float>(); }

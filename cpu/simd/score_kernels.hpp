@@ -10,6 +10,9 @@ namespace batchbayes::detail {
 /// first panel is the short one, so that a triangle needs no padding.
 inline constexpr Index product_panel = 6;
 inline constexpr Index diagonal_panel = 4;
+/// The features of a spectrum are taken this many at a time, so that their tile stays in the L1
+/// cache.
+inline constexpr Index spectrum_stage = 128;
 
 constexpr Index first_panel_height(Index count, Index panel) { return (count - 1) % panel + 1; }
 
@@ -48,6 +51,9 @@ struct ScoreKernels {
 
   /// One class's |W (x - mean)|^2. `centred` is a tile of scratch.
   void (*triangular)(const T* packed, Index features, const T* tile, T* centred, T* distance);
+  /// With z = scales * (x - mean): the square of z along each of `rank` axes, and then |z|^2.
+  void (*spectrum)(const T* packed, Index features, Index rank, const T* tile, T* centred,
+                   T* squares);
   /// Every class's |scale (x - mean)|^2, where the second skips NaN.
   void (*diagonal)(const T* packed, Index features, Index classes, const T* tile, T* distances);
   void (*diagonal_with_gaps)(const T* packed, Index features, Index classes, const T* tile,

@@ -1,6 +1,9 @@
 #include "cpu/simd/simd_backend.hpp"
 
 #include <hwy/targets.h>
+#include <tbb/parallel_for.h>
+
+#include "core/lapack.hpp"
 
 namespace batchbayes::detail {
 namespace {
@@ -25,7 +28,10 @@ class SimdBackend final : public ComputeBackend {
 
   [[nodiscard]] std::vector<Breakdown> invert_factors(std::span<PackedMatrix* const> covariances,
                                                       Index order) const override {
-    return invert_factors_with_lapack(covariances, order);
+    std::vector<Breakdown> breakdowns(covariances.size());
+    tbb::parallel_for(Index{0}, std::ssize(covariances),
+                      [&](Index k) { breakdowns[k] = invert_factor(*covariances[k], order); });
+    return breakdowns;
   }
 
   [[nodiscard]] std::unique_ptr<FormScorer> make_scorer(ScoreForms forms,
@@ -35,6 +41,17 @@ class SimdBackend final : public ComputeBackend {
 
   [[nodiscard]] std::unique_ptr<CategoryEncoder> make_encoder() const override {
     return make_simd_encoder();
+  }
+
+  [[nodiscard]] std::unique_ptr<RowMeasurer> make_measurer() const override {
+    return make_simd_measurer();
+  }
+
+  [[nodiscard]] std::vector<Mistakes> score_path(FormPath path, const TrainingBatch& batch,
+                                                 Index tile_rows) const override {
+    return path[0]->kind == FormKind::quadratic
+               ? score_spectral_path(path, batch)
+               : ComputeBackend::score_path(path, batch, tile_rows);
   }
 
   [[nodiscard]] std::unique_ptr<Drawer> make_drawer(DrawTables tables) const override {

@@ -21,7 +21,7 @@ std::unique_ptr<FormScorer> make_simd_scorer(const ScoreForms& forms);
 std::unique_ptr<CategoryEncoder> make_simd_encoder();
 std::unique_ptr<Drawer> make_simd_drawer(DrawTables tables);
 std::unique_ptr<Evaluator> make_simd_evaluator(TallyLayout layout);
-std::vector<Breakdown> invert_factors_with_lapack(std::span<PackedMatrix* const> covariances,
-                                                  Index order);
+std::unique_ptr<RowMeasurer> make_simd_measurer();
+std::vector<Mistakes> score_spectral_path(FormPath path, const TrainingBatch& batch);
 
 }  // namespace batchbayes::detail

@@ -22,7 +22,7 @@ HWY_INLINE Doubles fed_lanes(Doubles x, double threshold) {
   const Doubles one = hn::Set(doubles, 1);
   const auto missing = hn::IsNaN(x);
   auto bad = hn::Gt(hn::Abs(x), hn::Set(doubles, largest_value));
-  Doubles result = hn::IfThenElseZero(missing, one);
+  auto result = hn::IfThenElseZero(missing, one);  // NOLINT(misc-const-correctness)
   if constexpr (Kind == Feed::count) {
     bad = hn::Or(bad, hn::Lt(x, zero));
     result = hn::IfThenZeroElse(missing, x);

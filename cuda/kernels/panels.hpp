@@ -40,4 +40,22 @@ struct TriangleLayout {
   }
 };
 
+/// One class's spectrum: its rounded mean, its scales and the scaled remainders of its mean, each
+/// `pitch` long, and then for each panel the weights and the axes.
+struct SpectrumLayout {
+  Index pitch;
+  Index panel_size;
+
+  constexpr SpectrumLayout(Index features, int width)
+      : pitch(round_up(features, stage_features)), panel_size(width * (1 + pitch)) {}
+
+  /// The first one also gives |z|^2, so there always is one.
+  static constexpr Index panels(Index rank, int width) {
+    return rank > 0 ? ceil_div(rank, width) : 1;
+  }
+  [[nodiscard]] constexpr Index panel_offset(Index panel) const {
+    return 3 * pitch + panel * panel_size;
+  }
+};
+
 }  // namespace batchbayes::cuda

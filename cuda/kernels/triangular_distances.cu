@@ -15,8 +15,8 @@ template <Real T>
 
 template <Real T, int Width>
 __global__ void __launch_bounds__(block_threads, resident_blocks<T>)
-    whiten_and_square(DeviceRows rows, const T* __restrict__ triangles, TriangleLayout layout,
-                      int classes, T* __restrict__ distances) {
+    whiten_and_square(DeviceRows rows, Triangles<T> triangles, TriangleLayout layout, int columns,
+                      T* __restrict__ distances) {
   using Block = PanelBlock<Width>;
   alignas(16) __shared__ T centred[stage_features][Block::row_pitch];
   alignas(16) __shared__ T factors[Block::stage_parameters];
@@ -24,10 +24,10 @@ __global__ void __launch_bounds__(block_threads, resident_blocks<T>)
   // Neighbouring blocks share, through the cache, whichever is larger: the rows or the triangle.
   const int row_blocks = static_cast<int>(Block::blocks_for(rows.count));
   const bool share_rows = rows.features <= 2 * Block::rows;
-  const int k = share_rows ? block_number() % classes : block_number() / row_blocks;
+  const int k = share_rows ? block_number() % triangles.count : block_number() / row_blocks;
   const int block_row =
-      (share_rows ? block_number() / classes : block_number() % row_blocks) * Block::rows;
-  const T* mean = triangles + k * layout.size;
+      (share_rows ? block_number() / triangles.count : block_number() % row_blocks) * Block::rows;
+  const T* __restrict__ mean = triangles.parameters + k * layout.size;
   const T* panel = mean + layout.panels_offset;
 
   T squares[Block::patch_rows] = {};
@@ -61,28 +61,31 @@ __global__ void __launch_bounds__(block_threads, resident_blocks<T>)
   for (int r = 0; r < Block::patch_rows; ++r) {
     const T distance = sum_over_lanes(squares[r], Block::row_lanes);
     const int i = block_row + Block::first_row() + r;
-    if (Block::first_column() == 0 && i < rows.count) distances[Index{i} * classes + k] = distance;
+    if (Block::first_column() == 0 && i < rows.count)
+      distances[Index{i} * columns + triangles.column_of[k]] = distance;
   }
 }
 
 template <Real T, int Width>
-void launch_width(const DeviceRows& rows, const T* triangles, int classes, T* distances,
+void launch_width(const DeviceRows& rows, const Triangles<T>& triangles, int columns, T* distances,
                   cudaStream_t stream) {
-  launch(whiten_and_square<T, Width>, PanelBlock<Width>::blocks_for(rows.count) * classes,
-         block_threads, stream, rows, triangles, TriangleLayout(rows.features), classes, distances);
+  launch(whiten_and_square<T, Width>, PanelBlock<Width>::blocks_for(rows.count) * triangles.count,
+         block_threads, stream, rows, triangles, TriangleLayout(rows.features), columns, distances);
 }
 
 }  // namespace
 
 template <Real T>
-void triangular_distances(const DeviceRows& rows, const T* triangles, int classes, T* distances,
-                          cudaStream_t stream) {
+void triangular_distances(const DeviceRows& rows, const Triangles<T>& triangles, int columns,
+                          T* distances, cudaStream_t stream) {
   const bool narrow = panel_width(rows.features) == narrow_panel;
-  (narrow ? launch_width<T, narrow_panel> : launch_width<T, wide_panel>)(rows, triangles, classes,
+  (narrow ? launch_width<T, narrow_panel> : launch_width<T, wide_panel>)(rows, triangles, columns,
                                                                          distances, stream);
 }
 
-template void triangular_distances(const DeviceRows&, const float*, int, float*, cudaStream_t);
-template void triangular_distances(const DeviceRows&, const double*, int, double*, cudaStream_t);
+template void triangular_distances(const DeviceRows&, const Triangles<float>&, int, float*,
+                                   cudaStream_t);
+template void triangular_distances(const DeviceRows&, const Triangles<double>&, int, double*,
+                                   cudaStream_t);
 
 }  // namespace batchbayes::cuda

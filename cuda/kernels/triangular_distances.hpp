@@ -6,9 +6,16 @@
 
 namespace batchbayes::cuda {
 
-/// distances[i][k] = |W_k (x_i - m_k)|^2. `triangles` has a `TriangleLayout` for each class.
 template <Real T>
-void triangular_distances(const DeviceRows& rows, const T* triangles, int classes, T* distances,
-                          cudaStream_t stream);
+struct Triangles {
+  const T* parameters = nullptr;   ///< A `TriangleLayout` for each.
+  const int* column_of = nullptr;  ///< Of the distances.
+  int count = 0;
+};
+
+/// Sets the triangles' own columns of `distances`, which is rows x `columns`, to |W (x - m)|^2.
+template <Real T>
+void triangular_distances(const DeviceRows& rows, const Triangles<T>& triangles, int columns,
+                          T* distances, cudaStream_t stream);
 
 }  // namespace batchbayes::cuda

@@ -12,6 +12,7 @@
 #include <batchbayes/metrics.hpp>
 #include <batchbayes/model.hpp>
 #include <batchbayes/options.hpp>
+#include <batchbayes/outliers.hpp>
 #include <batchbayes/overlap.hpp>
 #include <batchbayes/prediction_table.hpp>
 #include <batchbayes/projection.hpp>
@@ -22,4 +23,5 @@
 #include <batchbayes/statistics.hpp>
 #include <batchbayes/table_reader.hpp>
 #include <batchbayes/table_writer.hpp>
+#include <batchbayes/tuning.hpp>
 #include <batchbayes/views.hpp>

@@ -18,7 +18,8 @@ Model fit(const MatrixView& x, const LabelView& labels, const WeightView& weight
 
 using BatchSink = std::function<void(const MatrixView&, const LabelView&, const WeightView&)>;
 /// Gives every batch to the sink, the same ones each time that it is called. Logistic regression
-/// calls it again for each pass if the rows do not fit in memory; other models call it once.
+/// calls it again for each pass if the rows do not fit in memory, and Ledoit-Wolf may call it
+/// twice.
 using BatchSource = std::function<void(const BatchSink&)>;
 
 /// If `backend_used` is set, it receives what `Backend::automatic` came to.

@@ -61,6 +61,10 @@ class Model {
   /// Features x features, after regularisation, with zeros for dropped features.
   [[nodiscard]] std::vector<double> covariance(Index class_index) const;
   [[nodiscard]] bool has_gaussian_features() const;
+  /// The rank beside the diagonal, if the class's covariance is held in that form.
+  [[nodiscard]] std::optional<Index> low_rank(Index class_index) const;
+  /// What a `ShrinkageRule` chose: one a class, or one for LDA's pooled covariance; else empty.
+  [[nodiscard]] std::span<const double> chosen_shrinkage() const;
 
   /// For each feature, the names of its categories in order; empty if no feature has any.
   [[nodiscard]] const std::vector<std::vector<std::string>>& categories() const;
@@ -75,6 +79,8 @@ class Model {
 
   /// Constant or redundant features. They are still columns of the input, but have no effect.
   [[nodiscard]] const std::vector<Index>& dropped_features() const;
+  /// Those that are not dropped, and in which shrunken centroids still differ.
+  [[nodiscard]] std::vector<Index> selected_features() const;
   /// The warnings that the fit gave.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
@@ -83,6 +89,10 @@ class Model {
  private:
   std::shared_ptr<const detail::ModelData> data_;
 };
+
+/// One Gaussian over all classes: the mean and covariance of the model's classes mixed in their
+/// training proportions. For Gaussian naive Bayes it is diagonal.
+Model background_model(const Model& model);
 
 /// The file appears whole or not at all. docs/model-file.md describes the format.
 void save_model(const Model& model, const std::filesystem::path& path);

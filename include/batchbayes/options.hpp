@@ -39,6 +39,17 @@ enum class ShrinkageTarget {
   diagonal,  ///< The diagonal of S.
 };
 
+/// What decides how far a covariance is shrunk. For the diagonal target, the two estimators work on
+/// standardised features.
+enum class ShrinkageRule {
+  fixed,        ///< `FitOptions::shrinkage`.
+  ledoit_wolf,  ///< Takes a second pass over the rows, unless there are fewer than features.
+  oas,          ///< Oracle approximating shrinkage.
+  /// scikit-learn's "auto": each class is standardised, shrunk by Ledoit-Wolf and rescaled. LDA
+  /// pools the results.
+  by_class,
+};
+
 /// What to fit. Pooling, shrinkage and ridge lie between 0 and 1, and apply in that order.
 struct FitOptions {
   ModelKind model = ModelKind::qda;
@@ -68,6 +79,20 @@ struct FitOptions {
   double tolerance = 1e-6;                 ///< Of the mean gradient, in standardised units.
   int max_iterations = 1000;
 
+  ShrinkageRule shrinkage_rule = ShrinkageRule::fixed;
+  /// QDA and LDA: if positive, a covariance keeps this many principal axes, and the variance along
+  /// all others is made equal.
+  Index rank = 0;
+  /// Diagonal LDA (`gaussian_nb` at a pooling of 1): the threshold of nearest shrunken centroids.
+  std::optional<double> centroid_shrinkage = {};
+  /// Rows are scaled to unit length, in fitting and whenever the model is applied.
+  bool unit_length = false;
+
+  /// The model to gather `Statistics` for: QDA where LDA needs each class's covariance.
+  [[nodiscard]] ModelKind statistics_kind() const {
+    return shrinkage_rule == ShrinkageRule::by_class ? ModelKind::qda : model;
+  }
+
   /// Throws `UsageError` for what can be seen to be wrong without any data.
   void validate() const;
 };
@@ -90,9 +115,11 @@ std::string_view to_string(ModelKind kind);
 std::string_view to_string(Family family);
 std::string_view to_string(Divisor divisor);
 std::string_view to_string(ShrinkageTarget target);
+std::string_view to_string(ShrinkageRule rule);
 ModelKind parse_model_kind(std::string_view name);
 Family parse_family(std::string_view name);
 Divisor parse_divisor(std::string_view name);
 ShrinkageTarget parse_shrinkage_target(std::string_view name);
+ShrinkageRule parse_shrinkage_rule(std::string_view name);
 
 }  // namespace batchbayes

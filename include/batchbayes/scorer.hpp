@@ -23,6 +23,9 @@ struct Outputs {
   bool risk = false;  ///< Needs a loss table.
   /// List the rows that cannot be scored, instead of throwing for the first.
   bool bad_rows = false;
+  bool relative_mahalanobis = false;
+  /// QDA and LDA: integrate missing (NaN) features out. The rows have to be in host memory.
+  bool marginalise = false;
 };
 
 /// Row-major results. Those that were not asked for are empty.
@@ -37,6 +40,8 @@ struct Predictions {
   Array<T> mahalanobis;             ///< The distance, not squared, to the nearest class.
   Array<T> risk;                    ///< The expected loss of the decision.
   std::vector<Index> bad_rows;      ///< Ascending. Their other results mean nothing.
+  /// The squared distance to the nearest class, less that to `background_model`.
+  Array<T> relative_mahalanobis;
 };
 
 /// Memory of the caller's for the results of `Predictions`. Empty spans are not computed.
@@ -53,6 +58,9 @@ struct OutputBuffers {
   std::span<T> risk = {};
   MemorySpace space = MemorySpace::host;
   std::vector<Index>* bad_rows = nullptr;  ///< On the host, whatever `space` says.
+  /// These two need the results in host memory.
+  std::span<T> relative_mahalanobis = {};
+  bool marginalise = false;
 };
 
 /// What a scorer does with a batch, once `automatic` is settled.

@@ -18,6 +18,7 @@ struct StatisticsData;
 
 /// All that a fit needs to know of its rows: counts, means and centred scatter, in float64.
 /// Discrete models have counts alone, and logistic regression has no such statistics.
+/// Where there are fewer rows than features, the rows themselves stand in for a scatter matrix.
 class Statistics {
  public:
   explicit Statistics(detail::StatisticsData data);
@@ -32,6 +33,8 @@ class Statistics {
   [[nodiscard]] const Schema& schema() const;
   /// The threshold that Bernoulli features were counted at.
   [[nodiscard]] double binarize() const;
+  /// Whether the rows were scaled to unit length.
+  [[nodiscard]] bool unit_length() const;
   /// Sorted: as numbers if all are numbers, otherwise bytewise.
   [[nodiscard]] const std::vector<std::string>& classes() const;
 
@@ -68,7 +71,7 @@ bool is_statistics_file(const std::filesystem::path& path);
 class Accumulator {
  public:
   Accumulator(ModelKind kind, Schema schema, Execution execution = {});
-  /// Of the options, only `model` and `binarize` matter here.
+  /// Of the options, only `statistics_kind()`, `binarize` and `unit_length` matter here.
   Accumulator(const FitOptions& options, Schema schema, Execution execution = {});
   Accumulator(Accumulator&& other) noexcept;
   Accumulator& operator=(Accumulator&& other) noexcept;

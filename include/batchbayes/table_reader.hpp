@@ -38,6 +38,7 @@ struct ReadOptions {
   /// with `naive_bayes`, those that `families` calls categorical or that hold text in their first
   /// rows.
   ModelKind model = ModelKind::qda;
+  bool marginalise = false;  ///< Missing values make no row bad, whatever the model.
   std::vector<std::pair<std::string, Family>> families = {};
   /// Unless this is `error`, bad rows are listed in `TableBatch::bad_rows`.
   OnBadRow on_bad_row = OnBadRow::error;

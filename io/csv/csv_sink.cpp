@@ -62,7 +62,8 @@ class CsvSink final : public TableSink {
     });
     constexpr std::size_t buffered_bytes = std::size_t{1} << 20;
     for (const std::string& chunk : chunks) {
-      if ((buffer_ += chunk).size() >= buffered_bytes) flush();
+      buffer_ += chunk;
+      if (buffer_.size() >= buffered_bytes) flush();
     }
   }
 

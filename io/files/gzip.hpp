@@ -6,7 +6,7 @@
 
 #include "io/files/input_file.hpp"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's name.
 
 namespace batchbayes::detail {
 

@@ -18,18 +18,17 @@ namespace {
 template <class Work>
 auto with_number_type(const NpyType& type, Work work) {
   const Index bytes = type.bytes;
-  if (type.kind == 'f')
-    return bytes == 2 ? work(Eigen::half()) : bytes == 4 ? work(float()) : work(double());
-  if (type.kind == 'i') {
-    return bytes == 1   ? work(std::int8_t())
-           : bytes == 2 ? work(std::int16_t())
-           : bytes == 4 ? work(std::int32_t())
-                        : work(std::int64_t());
-  }
-  return bytes == 1   ? work(std::uint8_t())
-         : bytes == 2 ? work(std::uint16_t())
-         : bytes == 4 ? work(std::uint32_t())
-                      : work(std::uint64_t());
+  if (type.kind == 'f' && bytes == 2) return work(Eigen::half());
+  if (type.kind == 'f' && bytes == 4) return work(float());
+  if (type.kind == 'f') return work(double());
+  const auto integer = [&]<class Signed>(Signed /*example*/) {
+    if (type.kind == 'i') return work(Signed());
+    return work(std::make_unsigned_t<Signed>());
+  };
+  if (bytes == 1) return integer(std::int8_t());
+  if (bytes == 2) return integer(std::int16_t());
+  if (bytes == 4) return integer(std::int32_t());
+  return integer(std::int64_t());
 }
 
 template <class Stored>

@@ -22,6 +22,7 @@ std::string plane_section(const Model& model, const FisherProjection& projection
 std::string confusion_section(const Evaluation& evaluation);
 std::string classes_section(const Evaluation& evaluation);
 
+std::string page_head(std::string_view title);
 std::string section(std::string_view title, std::string_view note, std::string_view body,
                     bool wide = false);
 

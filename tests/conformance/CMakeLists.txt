@@ -10,7 +10,10 @@ add_library(conformance_suite OBJECT
   metrics_test.cpp
   precision_test.cpp
   properties_test.cpp
-  published_test.cpp)
+  published_test.cpp
+  tuning_test.cpp
+  unusual_rows_test.cpp
+  wide_test.cpp)
 target_link_libraries(conformance_suite PUBLIC test_support rapidcheck)
 optimise_lightly(conformance_suite)
 

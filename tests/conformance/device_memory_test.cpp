@@ -44,6 +44,30 @@ TEST_F(DeviceMemory, FitsWhereTheDataLies) {
   }
 }
 
+TEST_F(DeviceMemory, KeepsRowsAndTakesASecondPassFromThere) {
+  for (const Table& rows : {table, blobs(30, 70, 3)}) {
+    const cuda::Stream stream;
+    DeviceBuffer<double> values;
+    DeviceBuffer<std::int32_t> codes;
+    const std::vector<std::string> names{"0", "1", "2"};
+    const MatrixView x =
+        MatrixView(values.assign(rows.values, stream), rows.rows(), rows.features).on_device();
+    const EncodedLabels labels{
+        {codes.assign(rows.labels, stream), rows.labels.size()}, names, MemorySpace::device};
+    for (const bool unit_length : {false, true}) {
+      const FitOptions options{.shrinkage_rule = ShrinkageRule::ledoit_wolf,
+                               .unit_length = unit_length};
+      const Outputs outputs{.relative_mahalanobis = true};
+      const Execution plain{.backend = Backend::reference};
+      EXPECT_TRUE(
+          all_close(predict(fit(x, labels, options), x, outputs).relative_mahalanobis,
+                    predict(fit(rows.x(), rows.labels, options, plain), rows.x(), outputs, plain)
+                        .relative_mahalanobis,
+                    1e-9));
+    }
+  }
+}
+
 TEST_F(DeviceMemory, SoDoTheModelsThatSum) {
   // Categories both within and beyond the direct tables.
   for (double& value : table.values) value = 3000 * std::min(std::round(std::abs(value)), 3.0);

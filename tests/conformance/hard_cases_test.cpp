@@ -66,7 +66,8 @@ class HardCase : public Conformance, public testing::WithParamInterface<const ch
 
   void expect_area(const TableBatch& table) {
     const auto is_positive = [&](Index row) {
-      return table.label_names[table.label_codes[row]] == expected["options"]["positive_class"];
+      return table.label_names[table.label_codes[row]] ==
+             expected["options"]["positive_class"].get<std::string>();
     };
     // Log posteriors whose difference is exactly the score.
     Predictions<double> scored;

@@ -142,6 +142,15 @@ class Published : public RealData, public testing::WithParamInterface<const char
     }
   }
 
+  void expect_centroids(const json& check) {
+    FitOptions options = options_for(check, ModelKind::gaussian_nb);
+    options.pooling = 1;
+    options.centroid_shrinkage = check["delta"].get<double>();
+    EXPECT_EQ(fit_batch(read("train", check), options).selected_features().size(),
+              check["genes_kept"].get<std::size_t>());
+    if (check["distance_scale"] == "s_j+s_0") expect_counts(check, options);
+  }
+
   void expect_moments(const json& check) {
     const Model model = fit_batch(read("train", check), options_for(check, ModelKind::qda));
     EXPECT_TRUE(all_close(model.means(), flattened(check["means"]), 1e-9));
@@ -165,6 +174,8 @@ class Published : public RealData, public testing::WithParamInterface<const char
       FitOptions options = options_for(check, ModelKind::gaussian_nb);
       options.pooling = model == "diagonal_lda" ? 1 : 0;
       expect_counts(check, options);
+    } else if (model == "nearest_shrunken_centroids") {
+      expect_centroids(check);
     } else if (model == "rda") {
       expect_pooling_curve(check);
     } else if (model == "class_moments") {

@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <cmath>
 #include <fstream>
 
 #include <batchbayes/batchbayes.hpp>
@@ -68,6 +69,14 @@ void use_model(const Model& model) {
     std::ignore = predict(model, {row, model.feature_count()},
                           {.proba = true, .top_k = 1, .bad_rows = true}, execution);
   }
+  if ((model.kind() == ModelKind::qda || model.kind() == ModelKind::lda) &&
+      !model.options().unit_length) {
+    std::vector<double> gap = row;
+    gap[0] = NAN;
+    std::ignore =
+        predict(model, {gap, model.feature_count()},
+                {.bad_rows = true, .relative_mahalanobis = true, .marginalise = true}, quiet());
+  }
   if (model.kind() == ModelKind::lda && model.class_count() > 1)
     std::ignore = fisher_projection(model);
   // A row takes as long to draw as it has words.
@@ -79,7 +88,8 @@ void use_statistics(Statistics statistics) {
   statistics.merge(Statistics(statistics));
   statistics.select({statistics.schema().features.rbegin(), statistics.schema().features.rend()});
   const ModelKind kind = statistics.kind();
-  use_model(fit(std::move(statistics), {.model = kind}, quiet()));
+  const bool is_wide = statistics.schema().features.size() >= 64;
+  use_model(fit(std::move(statistics), {.model = kind, .shrinkage = is_wide ? 0.5 : 0}, quiet()));
 }
 
 }  // namespace

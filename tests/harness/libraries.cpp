@@ -30,7 +30,8 @@ void require_matrix(const T* matrix, int rows, int columns, int stride, const ch
     simt::report_fault("%s: a matrix of %d x %d has the leading dimension %d", what, rows, columns,
                        stride);
   }
-  simt::require_device(matrix, (std::size_t(columns - 1) * stride + rows) * sizeof(T), what);
+  simt::require_device(matrix, (static_cast<std::size_t>(columns - 1) * stride + rows) * sizeof(T),
+                       what);
 }
 
 template <class T>

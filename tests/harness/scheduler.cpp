@@ -146,6 +146,7 @@ class Scheduler {
 
   void run_warp(int first) {
     const int count = std::min(warp_size, thread_count_ - first);
+    // NOLINTNEXTLINE(bugprone-infinite-loop): the threads change.
     do {
       for (const int lane : lanes_) {
         if (lane < count && threads_[first + lane].state == State::runnable) resume(first + lane);
@@ -205,6 +206,7 @@ class Scheduler {
 
 }  // namespace
 
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions)
 void report_fault(const char* format, ...) {
   std::va_list arguments;
   va_start(arguments, format);

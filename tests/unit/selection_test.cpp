@@ -46,6 +46,10 @@ class PretendCard final : public ComputeBackend {
     return make_reference_encoder();
   }
 
+  [[nodiscard]] std::unique_ptr<RowMeasurer> make_measurer() const override {
+    return reference_backend()->make_measurer();
+  }
+
   [[nodiscard]] std::unique_ptr<Drawer> make_drawer(DrawTables tables) const override {
     return make_reference_drawer(std::move(tables));
   }

@@ -1,0 +1,36 @@
+#include "core/tuning/path.hpp"
+
+namespace batchbayes::detail {
+
+Mistakes count_mistakes(const TrainingBatch& batch, const ScoreRows& score) {
+  const Index block_rows =
+      std::min(batch.x.rows, std::max<Index>(256, (Index{1} << 20) / batch.classes));
+  Array<std::int32_t> labels(block_rows);
+  Array<double> log_proba(block_rows * batch.classes);
+  Mistakes mistakes;
+  for (Index first = 0; first < batch.x.rows; first += block_rows) {
+    const Index count = std::min(block_rows, batch.x.rows - first);
+    score(batch.x.slice(first, count), std::span(labels).first(count),
+          std::span(log_proba).first(count * batch.classes));
+    for (Index i = 0; i < count; ++i) {
+      const std::int32_t own = batch.class_of(first + i);
+      mistakes.add(batch.weight_of(first + i), labels[i] == own,
+                   log_proba[i * batch.classes + own]);
+    }
+  }
+  return mistakes;
+}
+
+std::vector<Mistakes> ComputeBackend::score_path(FormPath path, const TrainingBatch& batch,
+                                                 Index tile_rows) const {
+  std::vector<Mistakes> mistakes;
+  for (const auto& form : path) {
+    const auto scorer = make_scorer({form, nullptr}, tile_rows);
+    mistakes.push_back(count_mistakes(batch, [&](const MatrixView& x, auto labels, auto log_proba) {
+      scorer->score(x, {.labels = labels.data(), .log_proba = log_proba.data()});
+    }));
+  }
+  return mistakes;
+}
+
+}  // namespace batchbayes::detail

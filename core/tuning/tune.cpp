@@ -1,0 +1,173 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/estimation.hpp"
+#include "core/job_context.hpp"
+#include "core/random.hpp"
+#include "core/tuning/validator.hpp"
+
+namespace batchbayes {
+namespace {
+
+using detail::RowStore;
+
+std::vector<double> axis(std::vector<double> given, double settled, bool is_free,
+                         const std::vector<double>& usual) {
+  if (given.empty()) return is_free && settled == 0 ? usual : std::vector{settled};
+  std::sort(given.begin(), given.end());
+  given.erase(std::unique(given.begin(), given.end()), given.end());
+  return given;
+}
+
+void check_request(const FitOptions& options, const TuneOptions& how) {
+  if (options.model != ModelKind::qda && options.model != ModelKind::lda &&
+      options.model != ModelKind::gaussian_nb)
+    throw UsageError(fmt::format(
+        "tuning is over pooling and shrinkage, which {} lacks; use qda, lda or gaussian-nb",
+        to_string(options.model)));
+  if (how.folds != TuneOptions::leave_one_out && how.folds < 2)
+    throw UsageError(fmt::format(
+        "--folds is {}; give 2 or more, or loo to leave out one row at a time", how.folds));
+  for (const double pooling : how.poolings.empty() ? std::vector{options.pooling} : how.poolings) {
+    for (const double shrinkage :
+         how.shrinkages.empty() ? std::vector{options.shrinkage} : how.shrinkages)
+      detail::options_of({pooling, shrinkage}, options).validate();
+  }
+}
+
+/// Each class is shuffled and dealt out in turn, so the folds differ by at most a row in it, and in
+/// all.
+std::vector<Index> deal_folds(const RowStore& rows, Index folds, std::uint64_t seed) {
+  const detail::TrainingBatch all = rows.all();
+  std::vector<Index> order(rows.rows());
+  std::iota(order.begin(), order.end(), 0);
+  if (folds == rows.rows()) return order;
+  const detail::RandomStream random(seed, 0);
+  const auto key = [&](Index row) {
+    return std::tuple(all.class_of(row), random.uniform_at(row), row);
+  };
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return key(a) < key(b); });
+  std::vector<Index> fold_of_row(order.size());
+  for (Index place = 0; place < rows.rows(); ++place) fold_of_row[order[place]] = place % folds;
+  return fold_of_row;
+}
+
+void warn_of_single_rows(const RowStore& rows, const Execution& execution) {
+  std::vector<Index> counts(rows.classes().size());
+  for (const std::int32_t k : rows.all().codes) ++counts[k];
+  std::vector<Index> single;
+  for (Index k = 0; k < std::ssize(counts); ++k) {
+    if (counts[k] == 1) single.push_back(k);
+  }
+  if (single.empty()) return;
+  warn(execution.on_warning,
+       fmt::format(
+           "class {} has one row; held out, it is always an error, and is left out of the log loss",
+           detail::quoted_names(rows.classes(), single)));
+}
+
+Backend backend_for(const RowStore& rows, Index paths, const FitOptions& options,
+                    const Execution& execution) {
+  const MatrixView x = rows.all().x;
+  const double values =
+      static_cast<double>(x.rows) * static_cast<double>(x.columns) * static_cast<double>(paths);
+  const auto classes = static_cast<double>(rows.classes().size());
+  const double axes =
+      options.model == ModelKind::qda ? static_cast<double>(std::min(x.rows, x.columns)) : 1;
+  return detail::select_backend(
+             execution, {.operations = 4 * values * classes * axes,
+                         .transferred_bytes = 10 * values * static_cast<double>(size_of(x.type)),
+                         .resident_bytes =
+                             3 * sizeof(double) * classes * axes * static_cast<double>(x.columns)})
+      ->id();
+}
+
+void run_trials(const RowStore& rows, std::span<const Index> fold_of_row, Index folds,
+                const Schema& schema, FitOptions options, Execution execution,
+                std::span<Trial> trials) {
+  std::vector<Index> order(rows.rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return fold_of_row[a] < fold_of_row[b]; });
+  std::vector<Index> starts(folds + 1);
+  for (const Index fold : fold_of_row) ++starts[fold + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+
+  const auto backend = detail::select_backend(execution, {});
+  const RowStore by_fold =
+      rows.reordered(order, std::exchange(options.unit_length, false) ? backend.get() : nullptr);
+  // Trials are compared on more digits than float32 has.
+  execution.precision = Precision::f64;
+  execution.expected_rows = 0;
+  detail::cross_validate({by_fold, std::move(starts)}, schema,
+                         detail::options_of(trials[0], options), execution, trials);
+}
+
+Index best_of(std::span<const Trial> trials, Criterion criterion) {
+  const auto rank = [&](const Trial& trial) {
+    const bool by_errors = criterion == Criterion::errors;
+    return std::tuple(!trial.problem.empty(), by_errors ? trial.errors : trial.log_loss,
+                      by_errors ? trial.log_loss : trial.errors);
+  };
+  const auto best =
+      std::min_element(trials.begin(), trials.end(),
+                       [&](const Trial& a, const Trial& b) { return rank(a) < rank(b); });
+  if (!best->problem.empty()) throw FitError("no setting can be fitted: " + trials.back().problem);
+  return best - trials.begin();
+}
+
+}  // namespace
+
+Tuning tune(const BatchSource& source, const Schema& schema, const FitOptions& options,
+            const TuneOptions& how, const Execution& execution) {
+  check_request(options, how);
+  detail::check_schema(schema);
+  const detail::JobContext context(execution);
+  const bool can_pool =
+      options.model != ModelKind::lda && options.shrinkage_rule != ShrinkageRule::by_class;
+  auto poolings = axis(how.poolings, options.pooling, can_pool, {0, 0.25, 0.5, 0.75, 1});
+  auto shrinkages =
+      axis(how.shrinkages, options.shrinkage, options.shrinkage_rule == ShrinkageRule::fixed,
+           {0, 0.001, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 1});
+  std::vector<Trial> trials;
+  for (const double pooling : poolings) {
+    for (const double shrinkage : shrinkages) trials.push_back({pooling, shrinkage});
+  }
+
+  const RowStore rows(source, std::ssize(schema.features), detail::value_rules_for(options.model),
+                      execution);
+  const Index folds = how.folds == TuneOptions::leave_one_out ? rows.rows() : how.folds;
+  if (rows.rows() < std::max<Index>(folds, 2))
+    throw DataError(fmt::format(
+        "{} rows of positive weight are too few for {} folds; give more rows, or fewer --folds",
+        rows.rows(), std::max<Index>(folds, 2)));
+  warn_of_single_rows(rows, execution);
+  Execution settled = execution;
+  settled.backend = backend_for(rows, std::ssize(poolings), options, execution);
+  std::vector<Index> fold_of_row = deal_folds(rows, folds, how.seed);
+  context.run([&] { run_trials(rows, fold_of_row, folds, schema, options, settled, trials); });
+
+  const Index best = best_of(trials, how.criterion);
+  Model model = fit([&](const BatchSink& sink) { rows.feed(sink, 0, rows.rows()); }, schema,
+                    detail::options_of(trials[best], options), settled);
+  const double weight = detail::sum_of(model.class_weights());
+  return {std::move(poolings),
+          std::move(shrinkages),
+          std::move(trials),
+          best,
+          folds,
+          std::move(fold_of_row),
+          weight,
+          std::move(model),
+          settled.backend};
+}
+
+Tuning tune(const MatrixView& x, const LabelView& labels, const FitOptions& options,
+            const TuneOptions& how, const Execution& execution) {
+  return tune([&](const BatchSink& sink) { sink(x, labels, {}); }, Schema::numbered(x.columns),
+              options, how, execution);
+}
+
+}  // namespace batchbayes
