@@ -19,7 +19,7 @@ LOG_LOSS_TOLERANCE = 0.02
 
 CEILINGS = ("gemm_float32", "gemm_float64", "bandwidth")
 # Modules of this folder that run the program itself.
-SUITES = ("files", "high_dimensional")
+SUITES = ("files", "high_dimensional", "python_calls")
 
 Json = dict[str, Any]
 

@@ -1,5 +1,4 @@
 # Finds an installed Arrow C++ with Parquet, or else the one that comes in Python's pyarrow package.
-set(BATCHBAYES_PYTHON python3 CACHE STRING "The Python in which to look for pyarrow")
 
 find_package(Arrow CONFIG QUIET)
 find_package(Parquet CONFIG QUIET)

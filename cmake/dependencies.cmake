@@ -1,4 +1,6 @@
-find_package(CLI11 2 REQUIRED)
+if(NOT SKBUILD)
+  find_package(CLI11 2 REQUIRED)
+endif()
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
 find_package(hwy 1.0 REQUIRED)

@@ -2,7 +2,13 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/batchbayes)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(batchbayes_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+# The archive has its libraries in lib/batchbayes. Only the older kind of path reaches theirs in turn.
+set_target_properties(batchbayes PROPERTIES INSTALL_RPATH "$ORIGIN/batchbayes")
+set_target_properties(batchbayes_cli PROPERTIES
+  INSTALL_RPATH "$ORIGIN/${bin_to_lib}:$ORIGIN/${bin_to_lib}/batchbayes")
+foreach(target batchbayes batchbayes_cli)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
 
 install(TARGETS batchbayes EXPORT batchbayes)
 install(TARGETS batchbayes_cli)
@@ -25,3 +31,12 @@ install(EXPORT batchbayes NAMESPACE batchbayes:: FILE batchbayes-config.cmake
   DESTINATION ${package_dir})
 write_basic_package_version_file(batchbayes-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/batchbayes-config-version.cmake DESTINATION ${package_dir})
+install(DIRECTORY docs TYPE DOC)
+install(FILES README.md TYPE DOC)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME batchbayes-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/bundle_libraries.cmake)
+set(CPACK_BATCHBAYES_LIBDIR ${CMAKE_INSTALL_LIBDIR})
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -7,11 +7,11 @@ target_sources(batchbayes PRIVATE
   covariance.cpp
   covariance_estimator.cpp
   cross_check.cpp
+  device_memory.cpp
   discrete_form.cpp
   estimation.cpp
   fit.cpp
   form_cache.cpp
-  fourth_moments.cpp
   host_copy.cpp
   job_context.cpp
   labels.cpp
@@ -27,6 +27,7 @@ target_sources(batchbayes PRIVATE
   memory.cpp
   metrics.cpp
   model.cpp
+  model_parameters.cpp
   modules.cpp
   moments.cpp
   names.cpp
@@ -39,6 +40,7 @@ target_sources(batchbayes PRIVATE
   ranking.cpp
   roc.cpp
   row_keeper.cpp
+  row_query.cpp
   sampler.cpp
   scatter.cpp
   score_form.cpp

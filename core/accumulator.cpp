@@ -71,10 +71,21 @@ struct Accumulator::State {
     backend = chosen;
   }
 
+  /// For the least that so many rows can take, however they fall into classes.
+  void require_room(Index rows) const {
+    detail::require_room_for_moments(shape(), features(), std::vector<Index>(classes.size()));
+    if (shape() == ScatterShape::diagonal) return;
+    const double values =
+        static_cast<double>(features()) * static_cast<double>(std::min(rows, features() / 2));
+    detail::require_room_for_fit(sizeof(double) * values,
+                                 shape() == ScatterShape::pooled && rows >= features(), features(),
+                                 classes.size());
+  }
+
   void add(const MatrixView& x, const detail::BatchLabels& labels, const WeightView& weights) {
     std::vector<std::int32_t> class_of_code;
     for (const auto& name : labels.names()) class_of_code.push_back(name ? classes.add(*name) : 0);
-    detail::require_room_for_moments(shape(), features(), std::vector<Index>(classes.size()));
+    require_room(weights.values.empty() ? std::max(x.rows, context.execution().expected_rows) : 0);
 
     const TrainingBatch batch{x,      labels.codes(), labels.space(), class_of_code, classes.size(),
                               weights};
@@ -154,7 +165,8 @@ struct Accumulator::State {
     const bool discrete_only = options.model != ModelKind::naive_bayes &&
                                !detail::Slots(options, schema, {}).needs_moments();
     auto gathered = detail::Moments::compact(shape(), discrete_only || moments ? 0 : features());
-    if (moments) gathered = release ? moments->release() : moments->snapshot();
+    if (moments)
+      gathered = context.run([&] { return release ? moments->release() : moments->snapshot(); });
     // A refused batch may have left empty classes behind.
     gathered.grow(classes.size());
     gathered.classes.resize(classes.size());

@@ -287,6 +287,12 @@ class ComputeBackend {
   virtual void download(void* to, const void* from, Index bytes, void* /*stream*/) const {
     std::memcpy(to, from, bytes);
   }
+  virtual void upload(void* to, const void* from, Index bytes) const {
+    std::memcpy(to, from, bytes);
+  }
+  [[nodiscard]] virtual std::shared_ptr<void> allocate(Index bytes) const {
+    return std::make_shared_for_overwrite<std::byte[]>(bytes);
+  }
 };
 
 /// For backends that use tables where they lie.

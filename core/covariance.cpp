@@ -1,14 +1,9 @@
 #include "core/covariance.hpp"
 
-#include <algorithm>
-
 namespace batchbayes::detail {
 
 std::vector<double> Covariance::whitening() const {
-  std::vector<double> square(features_ * features_);
-  for (Index i = 0; i < features_; ++i)
-    std::copy_n(&model_.whitening[index_][packed_size(i)], i + 1, &square[i * features_]);
-  return square;
+  return unpacked_lower(model_.whitening[index_], features_);
 }
 
 std::vector<double> Covariance::whiten(std::vector<double> rows) const {

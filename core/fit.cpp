@@ -9,10 +9,11 @@
 
 #include "core/bad_rows.hpp"
 #include "core/estimation.hpp"
-#include "core/fourth_moments.hpp"
 #include "core/job_context.hpp"
 #include "core/labels.hpp"
 #include "core/logistic/fit.hpp"
+#include "core/row_query.hpp"
+#include "core/sparse.hpp"
 
 namespace batchbayes {
 namespace {
@@ -84,10 +85,8 @@ Model fit_batches(const BatchSource& source, bool batches_last, const Schema& sc
       accumulator.add(x, labels, weights);
     });
     execution.backend = accumulator.backend();
-    Statistics statistics = std::move(accumulator).statistics();
-    const auto pass = detail::fourth_moment_pass(source, statistics, execution);
-    model = with_warnings_given(
-        detail::fit_quietly(std::move(statistics), options, execution, pass), execution);
+    model = fit(std::move(accumulator).statistics(), detail::answerer_of(source, execution),
+                options, execution);
   }
   if (backend_used != nullptr) *backend_used = execution.backend;
   return *model;
@@ -151,9 +150,44 @@ Model detail::fit_quietly(Statistics statistics, const FitOptions& options,
   return context.run([&] { return estimate_model(data, options, *backend, pass); });
 }
 
-Model fit(Statistics statistics, const FitOptions& options, const Execution& execution) {
-  return with_warnings_given(detail::fit_quietly(std::move(statistics), options, execution, {}),
+Model fit(Statistics statistics, const Answerer& ask, const FitOptions& options,
+          const Execution& execution) {
+  if (options.model == ModelKind::logistic && ask) {
+    options.validate();
+    return with_warnings_given(detail::fit_logistic(statistics.data(), ask, options, execution),
+                               execution);
+  }
+  const auto pass = detail::fourth_moment_pass(ask, statistics);
+  return with_warnings_given(detail::fit_quietly(std::move(statistics), options, execution, pass),
                              execution);
+}
+
+Model fit(Statistics statistics, const FitOptions& options, const Execution& execution) {
+  return fit(std::move(statistics), Answerer(), options, execution);
+}
+
+Statistics gather(const MatrixView& x, const LabelView& labels, const WeightView& weights,
+                  const Schema& schema, const FitOptions& options, const Execution& execution) {
+  Execution whole = execution;
+  whole.expected_rows = std::max(execution.expected_rows, x.rows);
+  if (options.model == ModelKind::logistic)
+    return detail::logistic_statistics([&](const BatchSink& sink) { sink(x, labels, weights); },
+                                       schema, whole);
+  Accumulator accumulator(options, schema, whole);
+  detail::check_matrix(x, std::ssize(schema.features));
+  detail::check_labels_and_weights(x.rows, labels, weights);
+  const bool is_full = detail::scatter_shape_for(options.model) != ScatterShape::diagonal;
+  const auto width = static_cast<double>(
+      x.is_sparse() && !is_full && x.rows > 0 ? detail::stored_values(x) / x.rows : x.columns);
+  const Index slice_rows =
+      execution.poll ? detail::rows_between_polls(2 * width * (is_full ? width + 50 : 50)) : x.rows;
+  detail::for_each_slice(x, slice_rows, [&](const MatrixView& slice, Index first) {
+    if (first > 0) execution.poll();
+    const auto some =
+        weights.values.empty() ? weights.values : weights.values.subspan(first, slice.rows);
+    accumulator.add(slice, labels.slice(first, slice.rows), {some, weights.space});
+  });
+  return std::move(accumulator).statistics();
 }
 
 Model fit(const BatchSource& source, const Schema& schema, const FitOptions& options,
@@ -162,9 +196,14 @@ Model fit(const BatchSource& source, const Schema& schema, const FitOptions& opt
 }
 
 Model fit(const MatrixView& x, const LabelView& labels, const WeightView& weights,
+          const Schema& schema, const FitOptions& options, const Execution& execution) {
+  return fit_batches([&](const BatchSink& sink) { sink(x, labels, weights); }, true, schema,
+                     options, execution, nullptr);
+}
+
+Model fit(const MatrixView& x, const LabelView& labels, const WeightView& weights,
           const FitOptions& options, const Execution& execution) {
-  return fit_batches([&](const BatchSink& sink) { sink(x, labels, weights); }, true,
-                     Schema::numbered(x.columns), options, execution, nullptr);
+  return fit(x, labels, weights, Schema::numbered(x.columns), options, execution);
 }
 
 Model fit(const MatrixView& x, const LabelView& labels, const FitOptions& options,

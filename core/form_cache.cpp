@@ -25,7 +25,23 @@ ScoringPlan FormCache::plan(const MatrixView& x) { return prepare(x, 0, MemorySp
 std::vector<Index> FormCache::score(const MatrixView& x, const ResultPointers& results,
                                     Index job_rows) {
   const Prepared& prepared = prepare(x, job_rows, results.space);
-  if (x.rows == 0) return {};
+  const auto& poll = context_.execution().poll;
+  const Index slice_rows = poll && x.rows > 0
+                               ? rows_between_polls(job_size(x.slice(0, 1), 0, false).operations /
+                                                    static_cast<double>(std::max<Index>(
+                                                        1, context_.execution().expected_rows)))
+                               : x.rows;
+  std::vector<Index> bad_rows;
+  for_each_slice(x, slice_rows, [&](const MatrixView& slice, Index first) {
+    if (first > 0) poll();
+    append_rows(bad_rows, score_slice(prepared, slice, from_row(results, first, form_->classes)),
+                first);
+  });
+  return bad_rows;
+}
+
+std::vector<Index> FormCache::score_slice(const Prepared& prepared, const MatrixView& x,
+                                          const ResultPointers& results) const {
   return context_.run([&] {
     if (!form_->unit_length && (!x.is_sparse() || prepared.takes_sparse))
       return prepared.scorer->score(x, results);

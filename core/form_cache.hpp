@@ -43,6 +43,8 @@ class FormCache {
   [[nodiscard]] JobSize job_size(const MatrixView& x, Index job_rows,
                                  bool uses_device_memory) const;
   const Prepared& prepare(MatrixView x, Index job_rows, MemorySpace result_space);
+  [[nodiscard]] std::vector<Index> score_slice(const Prepared& prepared, const MatrixView& x,
+                                               const ResultPointers& results) const;
   [[nodiscard]] Prepared make(const ComputeBackend& backend, const MatrixView& x) const;
 
   JobContext context_;

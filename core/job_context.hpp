@@ -2,6 +2,7 @@
 
 #include <tbb/task_arena.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -30,6 +31,12 @@ class JobContext {
   Execution execution_;
   mutable tbb::task_arena arena_;
 };
+
+/// The rows to take between two calls of `Execution::poll`: about a second's work for a small
+/// machine.
+inline Index rows_between_polls(double operations_a_row) {
+  return std::max<Index>(1024, static_cast<Index>(1e11 / (operations_a_row + 1000)));
+}
 
 /// Throws `UsageError` unless `x` is a well-formed view with this many columns.
 void check_matrix(const MatrixView& x, Index features);

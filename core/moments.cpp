@@ -171,8 +171,10 @@ void Moments::reduce_to(ScatterShape simpler) {
     shape = simpler;
     if (!any_matrix && keeps_rows(rows(), features)) return;
     fold_rows(0);
-    for (ClassMoments& one : classes) add_scatter_of(one, pooled_scatter);
-    for (ClassMoments& one : classes) one.scatter = PackedMatrix();
+    for (ClassMoments& one : classes) {
+      add_scatter_of(one, pooled_scatter);
+      one.scatter = PackedMatrix();
+    }
     return;
   }
   for (ClassMoments& one : classes) {
@@ -246,8 +248,8 @@ void require_room_for_fit(double bytes, bool has_matrices, Index features, Index
   if (bytes <= host_memory_bytes()) return;
   throw MemoryError(fmt::format(
       "a fit of {} classes and {} features needs {}, and this machine has {}; use fewer features "
-      "or classes, or a smaller model (lda keeps one covariance, gaussian-nb only diagonals; with "
-      "--shrinkage, --rank and no --pooling, small classes take less)",
+      "or classes, or a smaller model (lda keeps one covariance and gaussian-nb only diagonals; "
+      "qda is smaller with --rank, and without --pooling)",
       classes, features, format_bytes(bytes), format_bytes(host_memory_bytes())));
 }
 

@@ -91,7 +91,8 @@ std::vector<OutlierScore> OutlierEvaluation::scores() {
       double tied_outlying = 0;
       do {
         (entry->weight < 0 ? tied_ordinary : tied_outlying) += std::abs(entry->weight);
-      } while (++entry != entries.end() && entry->score == level);
+        ++entry;
+      } while (entry != entries.end() && entry->score == level);
       pairs += tied_outlying * (ordinary + tied_ordinary / 2);
       ordinary += tied_ordinary;
       outlying += tied_outlying;

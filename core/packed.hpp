@@ -1,6 +1,7 @@
 // Symmetric and lower-triangular matrices are stored packed by rows: row i holds columns 0 to i.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -24,6 +25,13 @@ inline std::vector<double> packed_diagonal(std::span<const double> packed, Index
   std::vector<double> diagonal(order);
   for (Index j = 0; j < order; ++j) diagonal[j] = packed[packed_index(j, j)];
   return diagonal;
+}
+
+/// Row-major, with zeros above the diagonal.
+inline std::vector<double> unpacked_lower(std::span<const double> packed, Index order) {
+  std::vector<double> square(order * order);
+  for (Index i = 0; i < order; ++i) std::copy_n(&packed[packed_size(i)], i + 1, &square[i * order]);
+  return square;
 }
 
 /// Adds scale * v v'.

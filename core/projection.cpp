@@ -93,6 +93,12 @@ Projector::Projector(const Model& model, Index components, Execution execution)
     : state_(std::make_unique<State>(fisher_projection(model, components),
                                      model.options().unit_length, std::move(execution))) {}
 
+Projector::Projector(FisherProjection projection, bool unit_length, Execution execution) {
+  if (projection.components() == 0 || projection.directions.size() % projection.centre.size() != 0)
+    throw UsageError("a projection needs a centre, and directions of the same length");
+  state_ = std::make_unique<State>(std::move(projection), unit_length, std::move(execution));
+}
+
 Projector::Projector(Projector&& other) noexcept = default;
 Projector& Projector::operator=(Projector&& other) noexcept = default;
 Projector::~Projector() = default;

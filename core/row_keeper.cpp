@@ -74,6 +74,7 @@ class RowKeeper final : public MomentAccumulator {
   /// Which classes still keep their rows after the batch.
   [[nodiscard]] std::vector<bool> plan(const std::vector<std::vector<Index>>& members) const {
     std::vector<Index> rows;
+    rows.reserve(members.size());
     for (Index k = 0; k < kept_.class_count(); ++k)
       rows.push_back(number_of_[k] == keeping ? kept_.classes[k].rows + std::ssize(members[k])
                                               : kept_.features);

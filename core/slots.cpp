@@ -1,4 +1,5 @@
 #include "core/slots.hpp"
+#include "core/labels.hpp"
 
 #include <fmt/core.h>
 
@@ -54,6 +55,19 @@ Index Slots::slot_of(Feed feed, Index feature) const {
   const auto plane =
       std::find(layout_.feeds.begin(), layout_.feeds.end(), feed) - layout_.feeds.begin();
   return plane * layout_.features + feature;
+}
+
+std::vector<std::pair<std::string, Index>> Slots::sorted_categories(Index feature) const {
+  std::vector<std::string> names;
+  std::vector<Index> slots;
+  for (Index number = 0; number < layout_.categories; ++number) {
+    if (categories_.all()[number].feature != feature) continue;
+    names.push_back(categories_.all()[number].name);
+    slots.push_back(layout_.first_category_slot() + number);
+  }
+  std::vector<std::pair<std::string, Index>> sorted;
+  for (const Index i : class_order(names)) sorted.emplace_back(names[i], slots[i]);
+  return sorted;
 }
 
 MatrixView Slots::encode(const MatrixView& x, const WeightView& weights, RowBuffer& buffer,

@@ -23,6 +23,9 @@ class Slots {
   [[nodiscard]] bool needs_moments() const;
   [[nodiscard]] Index slot_of(Feed feed, Index feature) const;
 
+  /// One feature's categories in order, with their slots.
+  [[nodiscard]] std::vector<std::pair<std::string, Index>> sorted_categories(Index feature) const;
+
   /// Numbers the categories of `x`, new ones too.
   MatrixView encode(const MatrixView& x, const WeightView& weights, RowBuffer& buffer,
                     CategoryEncoder& encoder);

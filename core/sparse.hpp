@@ -44,20 +44,25 @@ class RowBuffer {
   Array<std::byte> bytes_;
 };
 
-/// Calls `work(rows, first row, buffer)` for blocks small enough to copy. The rows of a
-/// `BadRowError` are counted from the start of `x`.
+/// Calls `work(rows, first row)`. The rows of a `BadRowError` are counted from the start of `x`.
 template <class Work>
-void for_each_block(const MatrixView& x, Work work) {
-  constexpr Index block_values = Index{1} << 20;
-  const Index block_rows = std::max<Index>(64, block_values / x.columns);
-  RowBuffer buffer;
-  for (Index first = 0; first < x.rows; first += block_rows) {
+void for_each_slice(const MatrixView& x, Index slice_rows, Work work) {
+  for (Index first = 0; first < x.rows; first += slice_rows) {
     try {
-      work(x.slice(first, std::min(block_rows, x.rows - first)), first, buffer);
+      work(x.slice(first, std::min(slice_rows, x.rows - first)), first);
     } catch (const BadRowError& error) {
       throw BadRowError(first + error.row(), error.column(), error.problem());
     }
   }
+}
+
+/// The same with `work(rows, first row, buffer)`, for blocks small enough to copy.
+template <class Work>
+void for_each_block(const MatrixView& x, Work work) {
+  constexpr Index block_values = Index{1} << 20;
+  RowBuffer buffer;
+  for_each_slice(x, std::max<Index>(64, block_values / x.columns),
+                 [&](const MatrixView& block, Index first) { work(block, first, buffer); });
 }
 
 }  // namespace batchbayes::detail

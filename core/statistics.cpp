@@ -72,6 +72,37 @@ std::vector<double> Statistics::scatter(Index class_index) const {
   return detail::to_vector(detail::unpack_symmetric(std::move(scatter).packed(), moments.features));
 }
 
+std::vector<std::string> Statistics::categories(Index feature) const {
+  std::vector<std::string> names;
+  for (const auto& [name, slot] : data_->slots.sorted_categories(feature)) names.push_back(name);
+  return names;
+}
+
+std::vector<double> Statistics::counts(Index feature) const {
+  const detail::Slots& slots = data_->slots;
+  const Family family = slots.families().empty() ? Family::gaussian : slots.families().at(feature);
+  std::vector<Index> wanted;
+  for (const auto& [name, slot] : slots.sorted_categories(feature)) wanted.push_back(slot);
+  if (family != Family::gaussian && family != Family::categorical)
+    wanted.push_back(slots.slot_of(
+        family == Family::multinomial ? detail::Feed::count : detail::Feed::above, feature));
+  std::vector<double> values;
+  for (const detail::ClassMoments& one : data_->moments.classes) {
+    for (const Index slot : wanted)
+      values.push_back(slot < std::ssize(one.counts) ? one.counts[slot] : 0);
+  }
+  return values;
+}
+
+void Statistics::add_categories(Index feature, const std::vector<std::string>& names) {
+  const std::vector<Family>& families = data_->slots.families();
+  if (feature < 0 || feature >= std::ssize(families) || families[feature] != Family::categorical)
+    throw UsageError(fmt::format(
+        "feature index {} is not categorical in these statistics; gather some rows first",
+        feature));
+  for (const std::string& name : names) data_->slots.add_category(feature, name);
+}
+
 void Statistics::reduce_to(ModelKind kind) {
   if (data_->kind == kind) return;
   if (data_->kind != ModelKind::qda || (kind != ModelKind::lda && kind != ModelKind::gaussian_nb)) {

@@ -21,6 +21,20 @@ double MatrixView::sparse_at(Index row, Index column) const {
   return found != end && *found == column ? element(found - column_indices) : 0;
 }
 
+LabelView LabelView::slice(Index first, Index count) const {
+  LabelView part = *this;
+  std::visit(
+      [&]<class Labels>(Labels& labels) {
+        if constexpr (std::same_as<Labels, EncodedLabels>) {
+          labels.codes = labels.codes.subspan(first, count);
+        } else {
+          labels = labels.subspan(first, count);
+        }
+      },
+      part.values);
+  return part;
+}
+
 Index LabelView::size() const {
   return std::visit(
       []<class Labels>(const Labels& labels) {

@@ -1,5 +1,6 @@
 #include "cuda/cuda_backend.hpp"
 
+#include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/streams.hpp"
 #include "dispatch/cuda_module.hpp"
 
@@ -67,6 +68,19 @@ class CudaBackend final : public detail::ComputeBackend {
     auto* const producer = static_cast<cudaStream_t>(stream);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, producer), "copying");
     check(cudaStreamSynchronize(producer), "copying");
+  }
+
+  void upload(void* to, const void* from, Index bytes) const override {
+    factoring_.use([&](Factoring& own) {
+      cuda::upload(static_cast<std::byte*>(to),
+                   std::span(static_cast<const std::byte*>(from), bytes), own.stream);
+    });
+  }
+
+  [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
+    const auto owner = std::make_shared<OnDevice<DeviceBuffer<std::byte>>>(device_);
+    return {owner,
+            owner->use([&](DeviceBuffer<std::byte>& buffer) { return buffer.reserve(bytes); })};
   }
 
  private:

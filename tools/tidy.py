@@ -21,7 +21,8 @@ CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 def one_command_each(build: Path) -> dict[str, dict[str, str]]:
     commands: dict[str, dict[str, str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        if "nvcc" not in entry["command"] and "-fsanitize" not in entry["command"]:
+        is_ours = "site-packages" not in entry["file"]
+        if is_ours and "nvcc" not in entry["command"] and "-fsanitize" not in entry["command"]:
             commands.setdefault(entry["file"], entry)
     return commands
 

@@ -29,7 +29,7 @@ void Coordinates::whiten(const StatisticsData& statistics, double penalty,
   const auto weights = as_vector(model.class_weights);
   const RowMatrix shifts =
       as_matrix(model.means, features_).rowwise() - as_vector(model.centre).transpose();
-  RowMatrix total = (unpack_symmetric(moments.pooled_scatter, features_) +
+  RowMatrix total = (unpack_symmetric(pooled_scatter(moments).packed(), features_) +
                      shifts.transpose() * (weights.asDiagonal() * shifts)) /
                     weights.sum();
   total.diagonal().array() += penalty;

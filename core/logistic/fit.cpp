@@ -7,6 +7,8 @@
 
 #include "core/job_context.hpp"
 #include "core/logistic/problem.hpp"
+#include "core/logistic/training_set.hpp"
+#include "core/row_query.hpp"
 
 namespace batchbayes::detail {
 namespace {
@@ -33,7 +35,7 @@ struct HessianCost {
   double operations;
   bool possible;
 
-  HessianCost(const TrainingSet& rows, const LogisticProblem& problem, Index features) {
+  HessianCost(Index rows, const LogisticProblem& problem, Index features) {
     constexpr Index most_parameters = 400;
     // Gathering and weighting a row costs about as much as this many more features would.
     constexpr double overhead = 30;
@@ -41,7 +43,7 @@ struct HessianCost {
     const auto width = static_cast<double>(features);
     const double pairs = classes * (classes - 1) / 2;
     passes = pairs * (width + overhead) / (4 * classes + overhead / 2);
-    operations = pairs * (width + overhead) * width * static_cast<double>(rows.rows());
+    operations = pairs * (width + overhead) * width * static_cast<double>(rows);
     possible = (std::ssize(problem.active_classes()) - 1) * (features + 1) <= most_parameters;
   }
 
@@ -94,9 +96,10 @@ void warn_of(const Evaluated& solution, ModelData& model) {
   }
 }
 
-ModelData solve(TrainingSet& rows, const FitOptions& options, const Execution& execution) {
+ModelData solve(const StatisticsData& statistics, const Answerer& ask, const FitOptions& options,
+                const Execution& execution) {
   const auto backend = select_backend(execution, {});
-  const StatisticsData& statistics = rows.statistics();
+
   if (!statistics.moments.is_finite()) throw_statistics_overflow();
   ModelData model = start_model(statistics, options);
   model.schema.families.clear();
@@ -113,9 +116,12 @@ ModelData solve(TrainingSet& rows, const FitOptions& options, const Execution& e
   // apart.
   const double curvature = 0.03 / static_cast<double>(active);
   const Coordinates coordinates(statistics, l2 / (curvature * totals.sum()), *backend, model);
-  LogisticProblem problem(rows, coordinates, model, multipliers, l2, *backend,
-                          execution.batch_rows);
-  const HessianCost cost(rows, problem, model.feature_count());
+  const Answerer polled = [&](const RowQuery& query) {
+    if (execution.poll) execution.poll();
+    return ask(query);
+  };
+  LogisticProblem problem(polled, coordinates, model, multipliers, l2);
+  const HessianCost cost(statistics.moments.rows(), problem, model.feature_count());
 
   Evaluated solution = problem.starting_point();
   if (!std::isfinite(solution.value))
@@ -148,10 +154,32 @@ Model fit_logistic(const BatchSource& source, bool batches_last, const Schema& s
   const JobContext context(execution);
   Model model = context.run([&] {
     TrainingSet rows(source, batches_last, schema, execution);
-    return Model(solve(rows, options, execution));
+    RowSummer summer(select_backend(execution, {}), execution.batch_rows);
+    const auto ask = [&](const RowQuery& query) {
+      std::vector<double> sums;
+      rows.for_each_batch([&](const TrainingBatch& batch, Index number) {
+        summer.add(query, batch, number, sums);
+      });
+      return sums;
+    };
+    return Model(solve(rows.statistics().data(), ask, options, execution));
   });
   for (const std::string& warning : model.warnings()) warn(execution.on_warning, warning);
   return model;
+}
+
+Statistics logistic_statistics(const BatchSource& source, const Schema& schema,
+                               Execution& execution) {
+  return JobContext(execution).run(
+      [&] { return std::move(TrainingSet(source, true, schema, execution).statistics()); });
+}
+
+Model fit_logistic(const StatisticsData& statistics, const Answerer& ask, const FitOptions& options,
+                   const Execution& execution) {
+  if (statistics.kind != ModelKind::lda && statistics.kind != ModelKind::gaussian_nb)
+    throw UsageError(
+        "these statistics cannot start a logistic regression; gather them for logistic");
+  return Model(solve(statistics, ask, options, execution));
 }
 
 }  // namespace batchbayes::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <batchbayes/fit.hpp>
+#include <batchbayes/distributed.hpp>
 
 namespace batchbayes::detail {
 
@@ -8,5 +8,11 @@ namespace batchbayes::detail {
 /// `execution.backend` is settled on return.
 Model fit_logistic(const BatchSource& source, bool batches_last, const Schema& schema,
                    const FitOptions& options, Execution& execution);
+
+/// The first pass alone, and the rest from its results. The second gives no warnings.
+Statistics logistic_statistics(const BatchSource& source, const Schema& schema,
+                               Execution& execution);
+Model fit_logistic(const StatisticsData& statistics, const Answerer& ask, const FitOptions& options,
+                   const Execution& execution);
 
 }  // namespace batchbayes::detail

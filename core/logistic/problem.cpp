@@ -18,29 +18,16 @@ VectorXd flattened(const RowMatrix& rows) {
   return Eigen::Map<const VectorXd>(rows.data(), rows.size());
 }
 
-/// `values` itself if it lies on the host, and otherwise `copy`, filled from it.
-template <class T>
-std::span<const T> on_host(std::span<const T> values, MemorySpace space, void* stream,
-                           const ComputeBackend& backend, std::vector<T>& copy) {
-  if (space == MemorySpace::host || values.empty()) return values;
-  copy.resize(values.size());
-  backend.download(copy.data(), values.data(), static_cast<Index>(values.size_bytes()), stream);
-  return copy;
-}
-
 }  // namespace
 
-LogisticProblem::LogisticProblem(const TrainingSet& rows, const Coordinates& coordinates,
+LogisticProblem::LogisticProblem(const Answerer& ask, const Coordinates& coordinates,
                                  const ModelData& model, std::vector<double> class_weights,
-                                 double l2, const ComputeBackend& backend, Index tile_rows)
-    : rows_(rows),
+                                 double l2)
+    : ask_(ask),
       coordinates_(coordinates),
       model_(model),
       class_weights_(std::move(class_weights)),
-      l2_(l2),
-      backend_(backend),
-      tile_rows_(tile_rows),
-      objective_(backend.make_objective(tile_rows)) {
+      l2_(l2) {
   const VectorXd totals = as_vector(model.class_weights).cwiseProduct(as_vector(class_weights_));
   for (Index k = 0; k < totals.size(); ++k) {
     if (totals[k] > 0) active_.push_back(k);
@@ -62,28 +49,35 @@ void LogisticProblem::expand(const VectorXd& point, double inactive,
   for (Index a = 0; a < std::ssize(active_); ++a) intercept[active_[a]] = by_class(point)(a, 0);
 }
 
+RowQuery LogisticProblem::query_at(const VectorXd& point, RowQuery::Kind kind) const {
+  RowQuery query{.kind = kind,
+                 .classes = model_.classes,
+                 .centres = model_.centre,
+                 .class_weights = class_weights_};
+  expand(point, -infinity, query.factors, query.intercept);
+  return query;
+}
+
+std::vector<double> LogisticProblem::ask(const RowQuery& query, Index size) const {
+  std::vector<double> sums = ask_(query);
+  if (std::ssize(sums) != size)
+    throw UsageError(
+        "the answer to a query has the wrong size; add those of all rows, element by element");
+  return sums;
+}
+
 Evaluated LogisticProblem::evaluate(const VectorXd& point) {
   const Index features = model_.feature_count();
   const Index classes = model_.class_count();
-  std::vector<double> coefficients;
-  std::vector<double> intercept;
-  expand(point, -infinity, coefficients, intercept);
-  const auto weights = as_matrix(coefficients, features);
-  // Sparse rows are never centred, so the centre moves into the intercepts and back out below.
-  std::vector<double> centre = model_.centre;
-  if (rows_.is_sparse()) {
-    for (Index k = 0; k < classes; ++k) intercept[k] -= weights.row(k).dot(as_vector(centre));
-    centre.assign(features, 0);
-  }
+  const RowQuery query = query_at(point, RowQuery::Kind::logistic_gradient);
+  const auto weights = as_matrix(query.factors, features);
   LogisticSums sums(features, classes);
-  rows_.for_each_batch([&](const TrainingBatch& batch, Index number) {
-    objective_->add(batch, number, {centre, coefficients, intercept, class_weights_}, sums);
-  });
+  sums.values = ask(query, std::ssize(sums.values));
 
   const Eigen::Map<const VectorXd> by_intercept(sums.intercept(), classes);
-  RowMatrix by_coefficient =
+  const RowMatrix by_coefficient =
       Eigen::Map<const RowMatrix>(sums.coefficients(0), classes, features) + l2_ * weights;
-  if (rows_.is_sparse()) by_coefficient -= by_intercept * as_vector(model_.centre).transpose();
+
   RowMatrix gradient(active_.size(), width());
   gradient << by_intercept(active_),
       coordinates_.from_features(by_coefficient(active_, Eigen::all));
@@ -129,81 +123,30 @@ Evaluated LogisticProblem::starting_point() {
   return evaluate(centred(start));
 }
 
-/// The weighted sum of (1, z)(1, z)'.
-MatrixXd LogisticProblem::second_moments(const ClassMoments& moments) const {
-  VectorXd mean(width());
-  mean << 1,
-      coordinates_.from_features((as_vector(moments.mean) - as_vector(model_.centre)).transpose())
-          .transpose();
-  MatrixXd sum = moments.weight * mean * mean.transpose();
-  const RowMatrix half =
-      coordinates_.from_features(unpack_symmetric(moments.scatter, model_.feature_count()));
-  sum.bottomRightCorner(width() - 1, width() - 1) += coordinates_.from_features(half.transpose());
-  return sum;
-}
-
-// The block of classes a and b is a scatter matrix with the weights p_a p_b, so the backend's own
-// scoring and covariance kernels form it.
 MatrixXd LogisticProblem::loss_hessian(const VectorXd& point) {
-  const Index classes = model_.class_count();
-  std::vector<double> coefficients;
-  std::vector<double> intercept;
-  expand(point, -infinity, coefficients, intercept);
-  ScoreForm form = make_affine_form(to_vector(-2 * as_matrix(coefficients, model_.feature_count())),
-                                    model_.centre);
-  form.bias = to_vector(-2 * as_vector(intercept));
-  const auto scorer = backend_.make_scorer(
-      {std::make_shared<const ScoreForm>(std::move(form)), nullptr}, tile_rows_);
-
-  struct Pair {
-    Index a;
-    Index b;
-    std::unique_ptr<MomentAccumulator> moments;
+  const Index features = model_.feature_count();
+  const Index classes = std::ssize(active_);
+  const Index block_size = packed_size(1 + features);
+  const std::vector<double> sums = ask(query_at(point, RowQuery::Kind::logistic_curvature),
+                                       packed_size(classes - 1) * block_size);
+  // From rows of (1, x - centre) to columns of (1, z).
+  const auto turned = [&](const RowMatrix& rows) {
+    RowMatrix result(rows.rows(), width());
+    result << rows.col(0), coordinates_.from_features(rows.rightCols(features));
+    return RowMatrix(result.transpose());
   };
-  std::vector<Pair> pairs;
-  for (Index a = 0; a < std::ssize(active_); ++a) {
-    for (Index b = 0; b < a; ++b)
-      pairs.push_back(
-          {a, b,
-           backend_.make_accumulator(ScatterShape::per_class, model_.feature_count(), tile_rows_)});
-  }
-  rows_.for_each_batch([&](const TrainingBatch& whole, Index /*number*/) {
-    const std::vector<std::int32_t> one_class(whole.class_of_code.size());
-    for_each_block(whole.x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
-      TrainingBatch batch = whole.part(buffer.dense(block), first);
-      const MatrixView& x = batch.x;
-      std::vector<std::int32_t> codes;
-      std::vector<double> row_weights;
-      batch.codes = on_host(batch.codes, batch.code_space, x.stream, backend_, codes);
-      batch.weights =
-          on_host(batch.weights.values, batch.weights.space, x.stream, backend_, row_weights);
-      Array<double> proba(x.rows * classes);
-      // Only rows of weight 0 can be bad by now.
-      for (const Index row : scorer->score(x, {.proba = proba.data(), .lists_bad_rows = true}))
-        std::fill_n(&proba[row * classes], classes, 0);
-      std::vector<double> weights(x.rows);
-      for (const Pair& pair : pairs) {
-        for (Index row = 0; row < x.rows; ++row) {
-          weights[row] = batch.weight_of(row) * class_weights_[batch.class_of(row)] *
-                         proba[row * classes + active_[pair.a]] *
-                         proba[row * classes + active_[pair.b]];
-        }
-        pair.moments->add({x, batch.codes, MemorySpace::host, one_class, 1, weights});
-      }
-    });
-  });
-
   MatrixXd hessian = MatrixXd::Zero(point.size(), point.size());
   const auto block_of = [&](Index a, Index b) {
     return hessian.block(a * width(), b * width(), width(), width());
   };
-  for (const Pair& pair : pairs) {
-    Moments moments = pair.moments->release();
-    moments.grow(1);
-    const MatrixXd block = second_moments(moments.classes[0]) / total_weight_;
-    block_of(pair.a, pair.a) += block;
-    block_of(pair.b, pair.b) += block;
-    block_of(pair.a, pair.b) = block_of(pair.b, pair.a) = -block;
+  for (Index a = 0; a < classes; ++a) {
+    for (Index b = 0; b < a; ++b) {
+      const auto packed = std::span(sums).subspan(packed_index(a - 1, b) * block_size, block_size);
+      const MatrixXd block = turned(turned(unpack_symmetric(packed, 1 + features))) / total_weight_;
+      block_of(a, a) += block;
+      block_of(b, b) += block;
+      block_of(a, b) = block_of(b, a) = -block;
+    }
   }
   return hessian;
 }

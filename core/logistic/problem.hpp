@@ -1,8 +1,9 @@
 #pragma once
 
+#include <batchbayes/distributed.hpp>
+
 #include "core/logistic/coordinates.hpp"
 #include "core/logistic/optimiser.hpp"
-#include "core/logistic/training_set.hpp"
 
 namespace batchbayes::detail {
 
@@ -11,9 +12,8 @@ namespace batchbayes::detail {
 class LogisticProblem final : public Problem {
  public:
   /// `class_weights` multiply the row weights; `l2` applies to each row's coefficients.
-  LogisticProblem(const TrainingSet& rows, const Coordinates& coordinates, const ModelData& model,
-                  std::vector<double> class_weights, double l2, const ComputeBackend& backend,
-                  Index tile_rows);
+  LogisticProblem(const Answerer& ask, const Coordinates& coordinates, const ModelData& model,
+                  std::vector<double> class_weights, double l2);
 
   Evaluated evaluate(const Eigen::VectorXd& point) override;
   Eigen::MatrixXd hessian(const Eigen::VectorXd& point) override;
@@ -35,16 +35,15 @@ class LogisticProblem final : public Problem {
               std::vector<double>& intercept) const;
 
  private:
-  [[nodiscard]] Eigen::MatrixXd second_moments(const ClassMoments& moments) const;
+  [[nodiscard]] RowQuery query_at(const Eigen::VectorXd& point, RowQuery::Kind kind) const;
+  [[nodiscard]] std::vector<double> ask(const RowQuery& query, Index size) const;
 
-  const TrainingSet& rows_;
+  const Answerer& ask_;
   const Coordinates& coordinates_;
   const ModelData& model_;
   std::vector<double> class_weights_;
   double l2_;
-  const ComputeBackend& backend_;
-  Index tile_rows_;
-  std::unique_ptr<LogisticObjective> objective_;
+
   std::vector<Index> active_;
   Eigen::VectorXd shares_;  ///< Of the active classes in the total weight.
   RowMatrix means_;         ///< Of the active classes, in z.

@@ -41,8 +41,8 @@ Statistics sparse_statistics(const MatrixView& x, const LabelView& labels,
     }
   }
   if (!moments.is_finite()) check_values(x, weights.values, {});
-  return Statistics(
-      {ModelKind::gaussian_nb, schema, classes.names(), x.type, std::move(moments), {}});
+  return Statistics({ModelKind::gaussian_nb, schema, classes.names(), x.type, std::move(moments),
+                     Slots({.model = ModelKind::gaussian_nb}, schema, {})});
 }
 
 bool on_device(const MatrixView& x, const LabelView& labels, const WeightView& weights) {

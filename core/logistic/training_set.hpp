@@ -24,10 +24,7 @@ class TrainingSet {
               Execution& execution);
 
   /// With the pooled scatter if the rows are dense and not very wide, otherwise with diagonals.
-  [[nodiscard]] StatisticsData& statistics() { return statistics_->data(); }
-
-  [[nodiscard]] bool is_sparse() const { return is_sparse_; }
-  [[nodiscard]] Index rows() const { return rows_; }
+  [[nodiscard]] Statistics& statistics() { return *statistics_; }
 
   void for_each_batch(const Visit& visit) const;
 

@@ -8,7 +8,7 @@
 
 #include <batchbayes/scorer.hpp>
 
-#include "core/fourth_moments.hpp"
+#include "core/row_query.hpp"
 #include "core/tuning/leave_one_out.hpp"
 
 namespace batchbayes::detail {
@@ -106,6 +106,7 @@ class Validator {
   }
 
   void score_fold(Index fold, const Statistics& training) {
+    if (execution_.poll) execution_.poll();
     const TrainingBatch held_out = rows_.batch(starts_[fold], starts_[fold + 1]);
     for (const TrialList& path : paths_of([&](Index t) { return is_open(t, fold, fold + 1); })) {
       std::vector<std::optional<Mistakes>> found(path.size());
@@ -138,7 +139,7 @@ class Validator {
       rows_.feed(sink, starts_[fold + 1], rows_.rows());
     };
     const Scorer scorer(fit_quietly(training, options_of(trial, options_), execution_,
-                                    fourth_moment_pass(others, training, execution_)),
+                                    fourth_moment_pass(answerer_of(others, execution_), training)),
                         execution_);
     return count_mistakes(held_out, [&](const MatrixView& x, auto labels, auto log_proba) {
       scorer.predict_into<double>(x, {.labels = labels, .log_proba = log_proba});

@@ -4,6 +4,8 @@
 #include <batchbayes/column.hpp>
 #include <batchbayes/cross_check.hpp>
 #include <batchbayes/data_files.hpp>
+#include <batchbayes/device_memory.hpp>
+#include <batchbayes/distributed.hpp>
 #include <batchbayes/error.hpp>
 #include <batchbayes/execution.hpp>
 #include <batchbayes/fit.hpp>
@@ -11,6 +13,7 @@
 #include <batchbayes/loss_table.hpp>
 #include <batchbayes/metrics.hpp>
 #include <batchbayes/model.hpp>
+#include <batchbayes/model_parameters.hpp>
 #include <batchbayes/options.hpp>
 #include <batchbayes/outliers.hpp>
 #include <batchbayes/overlap.hpp>

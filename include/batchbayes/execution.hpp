@@ -40,6 +40,9 @@ struct Execution {
   Index resident_bytes = 0;
   /// Receives each warning. If empty, warnings go to standard error.
   WarningHandler on_warning = {};
+  /// Called between the steps of a long job, which it may stop by throwing. With it, large batches
+  /// are taken in slices, which changes a fit's rounding.
+  std::function<void()> poll = {};
 };
 
 /// Gives the warning to the handler, or without one to standard error.

@@ -16,6 +16,9 @@ Model fit(const MatrixView& x, const LabelView& labels, const FitOptions& option
 Model fit(const MatrixView& x, const LabelView& labels, const WeightView& weights,
           const FitOptions& options, const Execution& execution = {});
 
+Model fit(const MatrixView& x, const LabelView& labels, const WeightView& weights,
+          const Schema& schema, const FitOptions& options, const Execution& execution = {});
+
 using BatchSink = std::function<void(const MatrixView&, const LabelView&, const WeightView&)>;
 /// Gives every batch to the sink, the same ones each time that it is called. Logistic regression
 /// calls it again for each pass if the rows do not fit in memory, and Ledoit-Wolf may call it

@@ -18,7 +18,9 @@ struct FisherProjection {
   std::vector<double>
       variance_explained;  ///< Each component's share of the between-class variance.
 
-  [[nodiscard]] Index components() const { return std::ssize(variance_explained); }
+  [[nodiscard]] Index components() const {
+    return centre.empty() ? 0 : std::ssize(directions) / std::ssize(centre);
+  }
 };
 
 /// Of an LDA model. By default all components are given: at most one fewer than the classes.
@@ -28,6 +30,8 @@ FisherProjection fisher_projection(const Model& model, Index components = 0);
 class Projector {
  public:
   explicit Projector(const Model& model, Index components = 0, Execution execution = {});
+  /// Onto any directions: directions . (x - centre), of rows scaled to unit length if that is set.
+  Projector(FisherProjection projection, bool unit_length, Execution execution = {});
   Projector(Projector&& other) noexcept;
   Projector& operator=(Projector&& other) noexcept;
   ~Projector();

@@ -46,6 +46,14 @@ class Statistics {
   /// classes for LDA, and the d diagonal values for Gaussian naive Bayes.
   [[nodiscard]] std::vector<double> scatter(Index class_index) const;
 
+  /// Of a categorical feature, in order.
+  [[nodiscard]] std::vector<std::string> categories(Index feature) const;
+  /// Classes x outcomes: the weight of each of `categories`, of a Bernoulli feature being 1, or the
+  /// sum of a multinomial one. Empty for a Gaussian feature.
+  [[nodiscard]] std::vector<double> counts(Index feature) const;
+  /// Makes categories known that no row may have had, so that smoothing counts them.
+  void add_categories(Index feature, const std::vector<std::string>& names);
+
   /// Adds the rows behind `other`. Classes are matched by name, and either side may lack some.
   void merge(const Statistics& other);
   /// From QDA to what LDA or Gaussian naive Bayes needs; any other change throws `UsageError`.

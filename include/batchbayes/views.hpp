@@ -147,6 +147,7 @@ struct LabelView {
   LabelView(EncodedLabels labels) : values(labels) {}
 
   [[nodiscard]] Index size() const;
+  [[nodiscard]] LabelView slice(Index first, Index count) const;
 };
 
 }  // namespace batchbayes

@@ -108,6 +108,7 @@ class RowParser::Row {
     // pandas writes whole numbers so in a column that has gaps.
     if ((text.ends_with(".0") || text.ends_with(",0")) && is_number_anywhere(text))
       text.remove_suffix(2);
+    if (text == "-0") text.remove_prefix(1);
     if (const auto known = names.find(text)) return *known;
     if (std::isnan(parse_cell(text).value_or(0)) && lower_case(text) != "none")
       return missing_value;

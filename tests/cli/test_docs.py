@@ -1,6 +1,9 @@
 import os
 import re
 import subprocess
+import sys
+
+import pytest
 
 
 def test_the_readme_commands_run(root, programs, tmp_path):
@@ -20,6 +23,13 @@ def test_the_high_dimensional_walk_runs(root, programs, tmp_path):
     assert len(blocks) >= 5
     environment = {**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"}
     subprocess.run(["sh", "-ec", "".join(blocks)], cwd=tmp_path, env=environment, check=True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples_run(root, tmp_path, page):
+    blocks = re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL)
+    assert blocks
+    subprocess.run([sys.executable, "-c", "".join(blocks)], cwd=tmp_path, check=True)
 
 
 def test_links_between_documents_hold(root):

@@ -78,3 +78,12 @@ def test_a_thousand_classes_stay_legible_and_many_rows_small(program, programs):
     page = rendered(program)
     assert page["width"] <= 1200 and page["height"] < 1500 and page["dots"] < 1600
     assert "Commonest mistakes" in page["titles"]
+
+
+def test_the_tuning_report_draws_the_grid(program):
+    tuning = program.json("tune digits.csv --model lda --label digit --report report.html")
+    page = rendered(program)
+    assert page["titles"][:2] == ["Errors", "Log loss"]
+    assert page["dots"] == 2 * len(tuning["grid"])
+    assert f"Errors\n{tuning['best']['errors']}\n" in page["text"]
+    assert page["width"] <= 1200

@@ -68,6 +68,19 @@ TEST_F(DeviceMemory, KeepsRowsAndTakesASecondPassFromThere) {
   }
 }
 
+TEST_F(DeviceMemory, ACallerNeedsNoRuntimeOfItsOwn) {
+  const Model model = fit_table(table, {});
+  const auto values = allocate_on_device(0, std::ssize(table.values) * 8);
+  copy_to_device(0, values.get(), table.values.data(), std::ssize(table.values) * 8);
+  std::vector<double> found(333);
+  const auto densities = allocate_on_device(0, std::ssize(found) * 8);
+  Scorer(model).predict_into<double>(
+      MatrixView(static_cast<const double*>(values.get()), 333, 21).on_device(),
+      {.log_density = {static_cast<double*>(densities.get()), 333}, .space = MemorySpace::device});
+  copy_from_device(0, found.data(), densities.get(), std::ssize(found) * 8);
+  EXPECT_TRUE(all_close(found, oracle(table, {}, table).log_density, 1e-9));
+}
+
 TEST_F(DeviceMemory, SoDoTheModelsThatSum) {
   // Categories both within and beyond the direct tables.
   for (double& value : table.values) value = 3000 * std::min(std::round(std::abs(value)), 3.0);

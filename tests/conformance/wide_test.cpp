@@ -161,7 +161,7 @@ TEST_F(Wide, LedoitWolfIsItsDefinition) {
 }
 
 TEST_F(Wide, TheRulesDoNotDependOnTheUnit) {
-  Table table = blobs(60, 9, 3);
+  const Table table = blobs(60, 9, 3);
   Table huge = table;
   for (double& value : huge.values) value *= 1e100;
   for (const ShrinkageRule rule :

@@ -44,7 +44,7 @@ TEST_F(Pipeline, RunningOutOfMemoryIsRetriedWithSmallerTiles) {
 }
 
 TEST_F(Pipeline, AModelLargerThanTheCardIsRefusedWithItsSize) {
-  const Table wide = blobs(40, 100, 4);
+  const Table wide = blobs(400, 100, 4);
   const Model model = fit_table(wide, {.ridge = 0.5});
   simt::set_device_capacity(100 << 10);
   EXPECT_TRUE(fails_with<MemoryError>([&] { fit_table(wide, {.ridge = 0.5}); },

@@ -51,9 +51,11 @@ TEST_F(Arguments, TheCpuRefusesDeviceMemory) {
 }
 
 TEST_F(Arguments, AFitThatCannotFitInMemoryIsRefusedWithItsSize) {
-  EXPECT_TRUE(fails_with<MemoryError>(
-      [] { return Accumulator(ModelKind::qda, Schema::numbered(2'000'000)); },
-      {"2000000 features", "TiB", "gaussian-nb"}));
+  constexpr Index size = 2'000'000;
+  const std::vector<Index> starts(size + 1);
+  const auto zeros = MatrixView::sparse<float>(nullptr, nullptr, starts.data(), size, size);
+  EXPECT_TRUE(fails_with<MemoryError>([&] { return fit(zeros, std::vector<std::int32_t>(size)); },
+                                      {"2000000 features", "TiB", "gaussian-nb"}));
 }
 
 }  // namespace

@@ -1,0 +1,213 @@
+#include "core/row_query.hpp"
+
+#include <batchbayes/array.hpp>
+
+#include "core/host_copy.hpp"
+#include "core/job_context.hpp"
+#include "core/labels.hpp"
+#include "core/sparse.hpp"
+#include "core/statistics_data.hpp"
+
+namespace batchbayes {
+namespace detail {
+namespace {
+
+[[noreturn]] void throw_changed() {
+  throw DataError(
+      "the rows have changed since the fit first read them; fit again once nothing writes to them");
+}
+
+void add_to(std::vector<double>& sums, const std::vector<double>& more) {
+  sums.resize(more.size());
+  add_scaled(sums, more, 1);
+}
+
+void check_sizes(const RowQuery& query, Index features) {
+  const Index classes = std::ssize(query.classes);
+  const bool by_class = query.kind == RowQuery::Kind::fourth_moments;
+  if (std::ssize(query.factors) != classes * features ||
+      std::ssize(query.centres) != (by_class ? classes : 1) * features ||
+      (!by_class &&
+       (std::ssize(query.intercept) != classes || std::ssize(query.class_weights) != classes))) {
+    throw UsageError(
+        "the query is not for rows of this width; pass it on unchanged, to the rows that were "
+        "gathered");
+  }
+}
+
+/// The weighted sum of (1, x - centre)(1, x - centre)'.
+PackedMatrix second_moments(const ClassMoments& moments, std::span<const double> centre) {
+  const Index features = std::ssize(centre);
+  std::vector<double> mean(1 + features, 1);
+  PackedMatrix sum(packed_size(1 + features));
+  for (Index i = 0; i < features; ++i) {
+    mean[1 + i] = moments.mean[i] - centre[i];
+    std::copy_n(&moments.scatter[packed_size(i)], i + 1, &sum[packed_index(1 + i, 1)]);
+  }
+  add_outer_product(sum, mean, moments.weight);
+  return sum;
+}
+
+}  // namespace
+
+void RowSummer::add(const RowQuery& query, const TrainingBatch& batch, Index number,
+                    std::vector<double>& sums) {
+  if (query.kind == RowQuery::Kind::logistic_gradient)
+    return add_to(sums, gradient(query, batch, number));
+  HostCopy copy(*backend_);
+  const TrainingBatch labelled = copy.labels(batch);
+  add_to(sums, query.kind == RowQuery::Kind::fourth_moments ? fourth_moments(query, labelled)
+                                                            : curvature(query, labelled));
+}
+
+std::vector<double> RowSummer::fourth_moments(const RowQuery& query,
+                                              const TrainingBatch& batch) const {
+  const auto measurer = backend_->make_measurer();
+  const auto scaler = query.unit_length ? backend_->make_measurer() : nullptr;
+  std::vector<double> sums(batch.classes + 1);
+  const auto add = [&](const TrainingBatch& part) {
+    const std::vector<double> squares = measurer->own_distances(part, query.centres, query.factors);
+    for (Index row = 0; row < part.x.rows; ++row) {
+      if (part.weight_of(row) == 0) continue;
+      sums[part.class_of(row)] += part.weight_of(row) * squares[row] * squares[row];
+      ++sums.back();
+    }
+  };
+  if (!batch.x.is_sparse() && !scaler) {
+    add(batch);
+    return sums;
+  }
+  for_each_block(batch.x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
+    const MatrixView dense = buffer.dense(block);
+    add(batch.part(scaler ? scaler->unit_rows(dense) : dense, first));
+  });
+  return sums;
+}
+
+std::vector<double> RowSummer::gradient(const RowQuery& query, const TrainingBatch& batch,
+                                        Index number) {
+  if (!objective_) objective_ = backend_->make_objective(tile_rows_);
+  const Index features = batch.x.columns;
+  LogisticSums sums(features, batch.classes);
+  if (!batch.x.is_sparse()) {
+    objective_->add(batch, number,
+                    {query.centres, query.factors, query.intercept, query.class_weights}, sums);
+    return std::move(sums.values);
+  }
+  // Sparse rows are never centred, so the centre moves into the intercepts, and back out.
+  std::vector<double> intercept = query.intercept;
+  for (Index k = 0; k < batch.classes; ++k)
+    intercept[k] -= dot(Rows(query.factors, features)[k], query.centres);
+  objective_->add(batch, number,
+                  {std::vector<double>(features), query.factors, intercept, query.class_weights},
+                  sums);
+  for (Index k = 0; k < batch.classes; ++k)
+    add_scaled({sums.coefficients(k), query.centres.size()}, query.centres, -sums.intercept()[k]);
+  return std::move(sums.values);
+}
+
+// The block of two classes is a scatter matrix with the weights p_a p_b, so the backend's own
+// scoring and covariance kernels form it.
+std::vector<double> RowSummer::curvature(const RowQuery& query, const TrainingBatch& batch) const {
+  const Index classes = batch.classes;
+  ScoreForm form = make_affine_form(query.factors, query.centres);
+  form.bias = query.intercept;
+  multiply(form.coefficients, -2);
+  multiply(form.bias, -2);
+  const auto scorer = backend_->make_scorer(
+      {std::make_shared<const ScoreForm>(std::move(form)), nullptr}, tile_rows_);
+
+  struct Pair {
+    Index a;
+    Index b;
+    std::unique_ptr<MomentAccumulator> moments;
+  };
+  std::vector<Pair> pairs;
+  for (Index a = 0; a < classes; ++a) {
+    for (Index b = 0; b < a; ++b) {
+      if (std::isfinite(query.intercept[a] + query.intercept[b]))
+        pairs.push_back(
+            {a, b,
+             backend_->make_accumulator(ScatterShape::per_class, batch.x.columns, tile_rows_)});
+    }
+  }
+  const std::vector<std::int32_t> one_class(batch.class_of_code.size());
+  for_each_block(batch.x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
+    const TrainingBatch part = batch.part(buffer.dense(block), first);
+    Array<double> proba(block.rows * classes);
+    // Only rows of weight 0 can be bad by now.
+    for (const Index row : scorer->score(part.x, {.proba = proba.data(), .lists_bad_rows = true}))
+      std::fill_n(&proba[row * classes], classes, 0);
+    std::vector<double> weights(block.rows);
+    for (const Pair& pair : pairs) {
+      for (Index row = 0; row < block.rows; ++row)
+        weights[row] = part.weight_of(row) * query.class_weights[part.class_of(row)] *
+                       proba[row * classes + pair.a] * proba[row * classes + pair.b];
+      pair.moments->add({part.x, part.codes, MemorySpace::host, one_class, 1, weights});
+    }
+  });
+  std::vector<double> sums;
+  for (const Pair& pair : pairs) {
+    Moments moments = pair.moments->release();
+    moments.grow(1);
+    const PackedMatrix block = second_moments(moments.classes[0], query.centres);
+    sums.insert(sums.end(), block.begin(), block.end());
+  }
+  return sums;
+}
+
+Answerer answerer_of(const BatchSource& source, const Execution& execution) {
+  return [&source, execution](const RowQuery& query) {
+    std::vector<double> sums;
+    source([&](const MatrixView& x, const LabelView& labels, const WeightView& weights) {
+      if (x.rows > 0) add_to(sums, answer(query, x, labels, weights, execution));
+    });
+    return sums;
+  };
+}
+
+FourthMomentPass fourth_moment_pass(Answerer ask, const Statistics& statistics) {
+  if (!ask) return {};
+  const RowQuery query{.classes = statistics.classes(), .unit_length = statistics.unit_length()};
+  return [ask = std::move(ask), query, rows = statistics.data().moments.rows()](
+             const std::vector<double>& means, const std::vector<double>& scales) {
+    RowQuery full = query;
+    full.centres = means;
+    full.factors = scales;
+    std::vector<double> sums = ask(full);
+    if (sums.size() != query.classes.size() + 1 || sums.back() != static_cast<double>(rows) ||
+        !std::isfinite(sum_of(sums)))
+      throw_changed();
+    sums.pop_back();
+    return sums;
+  };
+}
+
+}  // namespace detail
+
+std::vector<double> answer(const RowQuery& query, const MatrixView& x, const LabelView& labels,
+                           const WeightView& weights, const Execution& execution) {
+  detail::check_matrix(x, x.columns);
+  detail::check_sizes(query, x.columns);
+  detail::check_labels_and_weights(x.rows, labels, weights);
+  if (x.rows == 0) throw UsageError("there are no rows to answer for; pass over empty batches");
+  const detail::BatchLabels codes(labels);
+  const detail::Dictionary classes(query.classes);
+  std::vector<std::int32_t> class_of_code;
+  for (const auto& name : codes.names()) {
+    const auto k = name ? classes.find(*name) : 0;
+    if (!k) detail::throw_changed();
+    class_of_code.push_back(*k);
+  }
+  const detail::TrainingBatch batch{
+      x, codes.codes(), codes.space(), class_of_code, std::ssize(query.classes), weights};
+  auto backend =
+      detail::select_backend(execution, {.uses_device_memory = batch.uses_device_memory()});
+  detail::check_reachable(backend->id(), batch.uses_device_memory());
+  std::vector<double> sums;
+  detail::JobContext(execution).run(
+      [&] { detail::RowSummer(backend, execution.batch_rows).add(query, batch, 0, sums); });
+  return sums;
+}
+
+}  // namespace batchbayes

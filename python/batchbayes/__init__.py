@@ -1,0 +1,41 @@
+"""Fast QDA, LDA, naive Bayes and logistic regression, as scikit-learn estimators."""
+
+import importlib
+from types import ModuleType
+
+from batchbayes import _core
+from batchbayes._discriminant import (
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+    RegularizedDiscriminantAnalysis,
+)
+from batchbayes._interchange import from_sklearn, load
+from batchbayes._logistic import LogisticRegression
+from batchbayes._messages import BackendError, DataWarning, FitError
+from batchbayes._naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
+
+__version__ = _core.version()
+
+__all__ = [
+    "BackendError",
+    "BernoulliNB",
+    "CategoricalNB",
+    "DataWarning",
+    "FitError",
+    "GaussianNB",
+    "LinearDiscriminantAnalysis",
+    "LogisticRegression",
+    "MixedNB",
+    "MultinomialNB",
+    "QuadraticDiscriminantAnalysis",
+    "RegularizedDiscriminantAnalysis",
+    "from_sklearn",
+    "load",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Dask is optional, and slow to import.
+    if name == "dask":
+        return importlib.import_module("batchbayes.dask")
+    raise AttributeError(f"module 'batchbayes' has no attribute {name!r}")

@@ -1,0 +1,309 @@
+"""What all estimators share."""
+
+import functools
+import numbers
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from batchbayes import _arrays, _core
+from batchbayes._arrays import HOST, Array, Origin, to_host
+from batchbayes._fitted import Fitted, Options, Placement
+from batchbayes._labels import Labels, model_order
+
+_REAL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def fitted_attribute(derive: Callable[[Any, Fitted], Any]) -> Any:
+    """Derived on first use, so that a fit does not pay for a matrix that nobody asks for."""
+
+    @functools.wraps(derive)
+    def get(self: "Classifier") -> Any:
+        fitted = self._state()
+        if derive.__name__ in fitted.imported:
+            return fitted.imported[derive.__name__]
+        return fitted.derived(derive.__name__, lambda: derive(self, fitted))
+
+    return property(get)
+
+
+def refuse(estimator: "Classifier", parameter: str, cure: str) -> ValueError:
+    value = getattr(estimator, parameter)
+    return ValueError(f"{type(estimator).__name__} does not support {parameter}={value!r}; {cure}")
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Beside scikit-learn's parameters, each estimator has these.
+
+    backend : "auto", "cpu", "cuda", "cuda:N" or "reference".
+    precision : "auto", "f64" or "f32"; of scoring.
+    n_jobs : the most threads to use; None or -1 for every core.
+    """
+
+    backend: str
+    precision: str
+    n_jobs: int | None
+    n_features_in_: int
+    _fitted: Fitted
+
+    _skips_missing: ClassVar[bool] = False
+    _least_rows: ClassVar[int] = 2
+    # The options that have a value for each class.
+    _by_class: ClassVar[tuple[str, ...]] = ("priors", "class_weights")
+
+    def _options(self, classes: Array | None) -> Options:
+        """The library's options. `classes` is known only if `_needs_classes`."""
+        raise NotImplementedError
+
+    def _needs_classes(self) -> bool:
+        return False
+
+    def _families(self, X: Any) -> list[str]:
+        return []
+
+    def _marginalises(self) -> bool:
+        return False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._skips_missing
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def _state(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit")
+        return self._fitted
+
+    @property
+    def classes_(self) -> Array:
+        return self._state().classes
+
+    def _placement(self, origin: Origin = HOST) -> Placement:
+        backend, _, number = str(self.backend).partition(":")
+        if number and (backend != "cuda" or not number.isdecimal()):
+            raise refuse(self, "backend", "give auto, cpu, cuda, cuda:N or reference")
+        jobs = -1 if self.n_jobs is None else self.n_jobs
+        if not isinstance(jobs, numbers.Integral) or jobs == 0:
+            raise refuse(self, "n_jobs", "give a number of threads, or -1 for every core")
+        threads = 0 if jobs == -1 else int(jobs)
+        if threads < 0:
+            threads = max(1, len(os.sched_getaffinity(0)) + 1 + threads)
+        device = int(number or 0) if origin.device is None else origin.device
+        return backend, str(self.precision), threads, device
+
+    def _checked(self, X: Any, reset: bool, least_rows: int = 1) -> Any:
+        """A float array or a CSR matrix. The library itself finds values that are not finite."""
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _REAL_TYPES and len(X) > 0
+        if (
+            is_plain
+            and not reset
+            and X.shape[1] == self.n_features_in_
+            and "feature_names_in_" not in vars(self)
+        ):
+            return X
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=list(_REAL_TYPES),
+            ensure_all_finite=False,
+            ensure_min_samples=least_rows,
+        )
+
+    def _host_rows(self, X: Any, reset: bool, least_rows: int) -> _core.Rows:
+        return _arrays.host_rows(self._checked(X, reset, least_rows))
+
+    def _read(
+        self, X: Any, *, reset: bool = False, least_rows: int = 1
+    ) -> tuple[_core.Rows, Origin]:
+        origin = Origin.of(X) if _arrays.is_foreign(X) else HOST
+        if origin.device is None:
+            return self._host_rows(to_host(X), reset, least_rows), origin
+        rows = _arrays.device_rows(X)
+        validate_data(self, np.empty((0, rows.shape[1])), reset=reset, skip_check_array=True)
+        return rows, origin
+
+    def _schema(self, X: Any, y: Any) -> Options:
+        names = vars(self).get("feature_names_in_")
+        label = getattr(y, "name", None)
+        return {
+            "features": None if names is None else [str(name) for name in names],
+            "width": self.n_features_in_,
+            "label": label if isinstance(label, str) else "",
+            "families": self._families(X),
+        }
+
+    def _ordered_options(self, classes: Array | None) -> Options:
+        options = self._options(classes)
+        order = None if classes is None else model_order(classes)
+        for name in self._by_class:
+            if (given := options.pop(name, None)) is None:
+                continue
+            values = np.asarray(to_host(given), float).ravel()
+            options[name] = (
+                values[order] if order is not None and len(order) == len(values) else values
+            ).tolist()
+        return options
+
+    @staticmethod
+    def _weights(sample_weight: Any, rows: int) -> Array | None:
+        if sample_weight is None:
+            return None
+        if isinstance(sample_weight, numbers.Real):
+            sample_weight = np.full(rows, float(sample_weight))
+        weights: Array = check_array(
+            to_host(sample_weight),
+            ensure_2d=False,
+            dtype=np.float64,
+            order="C",
+            input_name="sample_weight",
+        )
+        if weights.shape != (rows,):
+            raise ValueError(f"sample_weight has the shape {weights.shape}; give ({rows},)")
+        return weights
+
+    def _fit_batch(
+        self, batch: _core.Batch, labels: Labels, schema: Options, placement: Placement
+    ) -> Fitted:
+        raise NotImplementedError
+
+    def _fit_statistics(
+        self,
+        statistics: _core.Statistics,
+        classes: Array,
+        schema: Options,
+        ask: Any,
+        placement: Placement,
+    ) -> Fitted:
+        """`ask` answers queries about the rows that the statistics are of."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A weight of 3 equals three copies of the row."""
+        self.__dict__.pop("_fitted", None)
+        rows, origin = self._read(X, reset=True, least_rows=self._least_rows)
+        labels = Labels.of(y, listed=self._needs_classes())
+        weights = self._weights(sample_weight, rows.shape[0])
+        if weights is not None and not weights.any():
+            raise ValueError("every sample_weight is zero; give some row a positive weight")
+        batch = _core.Batch(rows, labels.codes, labels.names(), weights)
+        self._fitted = self._fit_batch(batch, labels, self._schema(X, y), self._placement(origin))
+        return self
+
+    def _scores(
+        self, X: Any, *wanted: str, top_k: int = 0, losses: tuple[float, ...] = ()
+    ) -> tuple[list[Any], Origin]:
+        fitted = self._state()
+        rows, origin = self._read(X)
+        placement = self._placement(origin)
+
+        def make() -> _core.Scorer:
+            return _core.make_scorer(fitted.model, placement, losses)
+
+        # Each scorer holds a copy of the model, so those for loss tables are not kept.
+        scorer = make() if losses else fitted.derived(placement, make)
+        return scorer.score(rows, wanted, top_k, self._marginalises()), origin
+
+    def _class_scores(self, X: Any, name: str) -> Any:
+        (scores,), origin = self._scores(X, name)
+        if name == "log_proba" and origin.device is None and scores.dtype == np.float32:
+            # scikit-learn expects the logarithm to be 0 wherever the posterior rounds to 1.
+            scores[scores > -(2.0**-24)] = 0
+        return origin.give(
+            scores if self._fitted.order is None else self._fitted.by_class(to_host(scores), 1)
+        )
+
+    def _losses(self, loss: Any) -> tuple[float, ...]:
+        fitted = self._state()
+        if hasattr(loss, "loc"):
+            missing = [c for c in fitted.classes if c not in loss.index or c not in loss.columns]
+            if missing:
+                raise ValueError(
+                    f"loss lacks the class {missing[0]!s}; give a row and a column for each"
+                )
+            loss = loss.loc[list(fitted.classes), list(fitted.classes)]
+        table = np.asarray(to_host(loss), float)
+        if table.shape != (len(fitted.classes),) * 2:
+            raise ValueError(
+                f"loss has the shape {table.shape}; give a row and a column for each class"
+            )
+        return tuple(
+            (table if fitted.order is None else table[np.ix_(fitted.order, fitted.order)])
+            .ravel()
+            .tolist()
+        )
+
+    def predict(self, X: Any, loss: Any = None) -> Any:
+        """The likeliest class, or with `loss` that of least risk.
+
+        `loss` has a row for each true class and a column for each decision: in the order of
+        `classes_`, or by name in a data frame.
+        """
+        (indices,), origin = self._scores(
+            X, "labels", losses=() if loss is None else self._losses(loss)
+        )
+        return origin.give(self._fitted.labels(to_host(indices)))
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._class_scores(X, "proba")
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Never clipped, however small the posterior."""
+        return self._class_scores(X, "log_proba")
+
+    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
+        """The k likeliest classes of each row, the best first, and their posteriors."""
+        if k < 1:
+            raise ValueError(f"k is {k}; give 1 or more")
+        (indices, proba), origin = self._scores(X, "top_classes", "top_proba", top_k=k)
+        return origin.give(self._fitted.labels(to_host(indices))), origin.give(proba)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+
+        return float(
+            accuracy_score(
+                to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight)
+            )
+        )
+
+    def _project(self, X: Any, centre: Array, directions: Array) -> tuple[Array, Origin]:
+        unit_length = self._state().model.options["unit_length"]
+        rows, origin = self._read(X)
+        return _core.project(
+            rows, centre, np.ascontiguousarray(directions), unit_length, self._placement(origin)
+        ), origin
+
+    def _linear_scores(self, X: Any, coefficients: Array, intercept: Array) -> Any:
+        # Centring keeps the digits of data that lies far from the origin.
+        model = self._state().model
+        centre = model.class_weights @ model.means / model.class_weights.sum()
+        scores, origin = self._project(X, centre, coefficients)
+        scores += intercept + coefficients @ centre
+        return origin.give(scores[:, 0] if len(self.classes_) == 2 else scores)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model file that the program reads too."""
+        self._state().model.save(os.fspath(path))
+
+    def to_onnx(self, path: str | os.PathLike[str] | None = None, dtype: Any = np.float32) -> Any:
+        """An ONNX model from `X`, of this type, to `label` and `probabilities`."""
+        from batchbayes._onnx import export
+
+        exported = export(self._state(), np.dtype(dtype))
+        if path is not None:
+            Path(path).write_bytes(exported.SerializeToString())
+        return exported

@@ -1,0 +1,50 @@
+"""Tables whose columns differ in type."""
+
+from typing import Any
+
+import numpy as np
+
+from batchbayes._arrays import Array
+from batchbayes._labels import name_of
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
+
+
+def columns_of(table: Any) -> list[Any] | None:
+    """None for a table that is all numbers, or that is no table."""
+    if hasattr(table, "iloc") and table.ndim == 2:
+        return [table.iloc[:, j] for j in range(table.shape[1])]
+    if isinstance(table, list | tuple):
+        table = np.array(table, dtype=object)
+    is_mixed = isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype.kind in "OSU"
+    return list(table.T) if is_mixed and table.size else None
+
+
+def is_text(column: Any) -> bool:
+    if isinstance(column.dtype, np.dtype) and column.dtype == object:
+        return any(isinstance(value, str | bytes) for value in column)
+    return column.dtype.kind in "OSU"
+
+
+def encode(columns: list[Any]) -> tuple[Array, list[list[str]]]:
+    """The values, and for each column of text the names that its values are indices of."""
+    values = np.empty((len(columns[0]), len(columns)), order="F")
+    categories: list[list[str]] = []
+    for j, column in enumerate(columns):
+        names: dict[str, int] = {}
+        if not is_text(column):
+            has_gaps = hasattr(column, "to_numpy")
+            values[:, j] = column.to_numpy(float, na_value=np.nan) if has_gaps else column
+        elif hasattr(column, "factorize"):
+            codes, uniques = column.factorize()
+            numbers = [names.setdefault(name_of(value), len(names)) for value in uniques]
+            values[:, j] = np.array([*numbers, np.nan])[codes]
+        else:
+            values[:, j] = [
+                np.nan if _is_missing(value) else names.setdefault(name_of(value), len(names))
+                for value in column
+            ]
+        categories.append(list(names))
+    return values, categories

@@ -1,0 +1,133 @@
+"""What an estimator has learned."""
+
+import copyreg
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from batchbayes import _core
+from batchbayes._arrays import Array, host_rows
+from batchbayes._labels import Labels, model_order
+
+Options = dict[str, Any]
+# The backend, precision, threads and device.
+Placement = tuple[str, str, int, int]
+T = TypeVar("T")
+
+
+def _from_file_bytes(kind: str, content: bytes) -> Any:
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        return getattr(_core, kind).load(file.name)
+
+
+def _to_file_bytes(saved: _core.Model | _core.Statistics) -> tuple[Any, ...]:
+    """A pickle holds the file format, so it lasts as long as a file does."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "saved"
+        saved.save(str(path))
+        return _from_file_bytes, (type(saved).__name__, path.read_bytes())
+
+
+copyreg.pickle(_core.Model, _to_file_bytes)
+copyreg.pickle(_core.Statistics, _to_file_bytes)
+
+
+@dataclass(frozen=True)
+class KeptBatch:
+    """Ledoit-Wolf has to see the rows again, so `partial_fit` keeps copies for it."""
+
+    values: Any
+    labels: Labels
+    weights: Array | None
+
+    def batch(self) -> _core.Batch:
+        return _core.Batch(
+            host_rows(self.values), self.labels.codes, self.labels.names(), self.weights
+        )
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A fit that is put off, since the first batches may not determine a model yet."""
+
+    options: Options
+    placement: Placement
+
+
+@dataclass
+class Fitted:
+    """It changes only by filling in what can be derived from it, so threads may share it."""
+
+    classes: Array
+    estimate: _core.Model | Pending
+    statistics: _core.Statistics | None = None
+    schema: Options | None = None
+    batches: Sequence[KeptBatch] = ()
+    # Fitted attributes that an imported model cannot derive.
+    imported: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.order = model_order(self.classes)
+        self._derived: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted, (
+            self.classes,
+            self.estimate,
+            self.statistics,
+            self.schema,
+            self.batches,
+            self.imported,
+        )
+
+    def derived(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._derived:
+            with self._lock:
+                if key not in self._derived:
+                    self._derived[key] = make()
+        value: T = self._derived[key]
+        return value
+
+    @property
+    def model(self) -> _core.Model:
+        pending = self.estimate
+        if not isinstance(pending, Pending):
+            return pending
+
+        def ask(query: Any) -> Array:
+            answers = [
+                _core.answer(query, kept.batch(), pending.placement) for kept in self.batches
+            ]
+            return np.asarray(np.sum(answers, axis=0))
+
+        statistics = self.statistics
+        assert statistics is not None
+        return self.derived(
+            "model", lambda: statistics.fit(False, ask, pending.options, pending.placement)
+        )
+
+    def bare(self) -> "Fitted":
+        return Fitted(self.classes, self.model)
+
+    def by_class(self, values: Any, axis: int = 0) -> Array:
+        """From the library's order of classes to that of `classes`."""
+        array = np.asarray(values)
+        return array if self.order is None else array.take(np.argsort(self.order), axis)
+
+    def linear(self) -> tuple[Array, Array]:
+        """Coefficients and intercepts; for two classes, those of the second one's log odds."""
+        coefficients, intercept = self.model.linear()
+        if len(self.classes) != 2:
+            return self.by_class(coefficients), self.by_class(intercept)
+        return (coefficients, intercept) if self.order is None else (-coefficients, -intercept)
+
+    def labels(self, indices: Array) -> Array:
+        return (self.classes if self.order is None else self.classes[self.order]).take(indices)

@@ -1,0 +1,155 @@
+"""What the models of the features share: they fit from statistics, and have densities."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from batchbayes import _core
+from batchbayes._arrays import Array, to_host
+from batchbayes._base import Classifier
+from batchbayes._fitted import Fitted, KeptBatch, Options, Pending, Placement
+from batchbayes._labels import Labels, name_of, names_of, values_named
+
+# Beyond this many values, `fit` gives the memory of its statistics to the model.
+_MOST_KEPT_VALUES = 2**21
+
+
+def needs_rows_again(options: Options) -> bool:
+    return options.get("shrinkage_rule") in ("ledoit-wolf", "auto")
+
+
+class Generative(Classifier):
+    def _complete(self, statistics: _core.Statistics) -> None:
+        """A last look at the statistics of all rows."""
+
+    def _keeps_statistics(self, options: Options, classes: int) -> bool:
+        matrices = {"qda": classes, "lda": 1}.get(options["model"], 0)
+        return matrices * self.n_features_in_**2 <= 2 * _MOST_KEPT_VALUES and not needs_rows_again(
+            options
+        )
+
+    def _fit_statistics(
+        self,
+        statistics: _core.Statistics,
+        classes: Array,
+        schema: Options,
+        ask: Any,
+        placement: Placement,
+    ) -> Fitted:
+        options = self._ordered_options(classes)
+        self._complete(statistics)
+        keep = self._keeps_statistics(options, len(classes))
+        return Fitted(
+            classes,
+            statistics.fit(not keep, ask, options, placement),
+            statistics if keep else None,
+            schema,
+        )
+
+    def _fit_batch(
+        self, batch: _core.Batch, labels: Labels, schema: Options, placement: Placement
+    ) -> Fitted:
+        statistics = _core.gather(batch, schema, self._ordered_options(None), placement)
+        classes = labels.classes_given(statistics.classes)
+        return self._fit_statistics(
+            statistics,
+            classes,
+            schema,
+            lambda query: _core.answer(query, batch, placement),
+            placement,
+        )
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Adds rows, with the same result as one `fit` of all. Any batch may bring new classes.
+
+        The model is estimated when it is first used, so a batch need not determine one.
+        """
+        before = self._fitted if self.__sklearn_is_fitted__() else None
+        rows, origin = self._read(X, reset=before is None)
+        options = self._ordered_options(None)
+        if before and (
+            before.statistics is None or needs_rows_again(options) != bool(before.batches)
+        ):
+            raise ValueError(
+                "this model has not kept what partial_fit would add to: it was loaded, or is "
+                "large, or has automatic shrinkage; give all batches to partial_fit of a new one"
+            )
+        labels = Labels.of(y, more_classes=classes)
+        weights = self._weights(sample_weight, rows.shape[0])
+        placement = self._placement(origin)
+        schema = before.schema if before and before.schema else self._schema(X, y)
+        statistics = _core.gather(
+            _core.Batch(rows, labels.codes, labels.names(), weights), schema, options, placement
+        )
+        known = labels.classes_given(statistics.classes)
+        batches = []
+        if needs_rows_again(options):
+            copied = Labels(labels.codes.copy(), labels.classes, labels.dtype)
+            batches = [
+                KeptBatch(
+                    self._checked(to_host(X), False).copy(),
+                    copied,
+                    None if weights is None else weights.copy(),
+                )
+            ]
+        if before and before.statistics:
+            statistics = before.statistics.merged([statistics])
+            known = merged_classes([before.classes, known], statistics)
+            batches = [*before.batches, *batches]
+        self._complete(statistics)
+        self._fitted = Fitted(
+            known, Pending(self._ordered_options(known), placement), statistics, schema, batches
+        )
+        return self
+
+    def score_samples(self, X: Any) -> Any:
+        """log p(x), with all constants."""
+        (density,), origin = self._scores(X, "log_density")
+        return origin.give(density)
+
+    def _joint(self, X: Any) -> tuple[Array, Any]:
+        (log_proba, density), origin = self._scores(X, "log_proba", "log_density")
+        return self._fitted.by_class(to_host(log_proba), 1) + to_host(density)[:, None], origin
+
+    def mahalanobis(self, X: Any, relative: bool = False) -> Any:
+        """The distance, not squared, to the nearest class, over the Gaussian features.
+
+        With `relative`: its square, less that of the distance to one Gaussian over all classes.
+        """
+        (distance,), origin = self._scores(X, "relative_mahalanobis" if relative else "mahalanobis")
+        return origin.give(distance)
+
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None, label: Any = None
+    ) -> tuple[Array, Array]:
+        """Rows drawn from the model, and their classes. With `label`, all are of that class.
+
+        An integer `random_state` gives the rows that the program does for that seed.
+        """
+        fitted = self._state()
+        is_seed = isinstance(random_state, int | np.integer)
+        seed = int(random_state if is_seed else check_random_state(random_state).randint(2**63))
+        only = None if label is None else name_of(label)
+        if only is not None and only not in fitted.model.classes:
+            raise ValueError(f"there is no class {label!r}; choose one of classes_")
+        values, indices = _core.sample(fitted.model, n_samples, seed, only, self._placement())
+        columns = {
+            j: values_named(names)[values[:, j].astype(np.intp)]
+            for j, names in enumerate(fitted.model.categories)
+            if names
+        }
+        if any(column.dtype == object for column in columns.values()):
+            values = values.astype(object)
+        for j, column in columns.items():
+            values[:, j] = column
+        return values, fitted.labels(indices)
+
+
+def merged_classes(parts: list[Array], statistics: _core.Statistics) -> Array:
+    """The one dictionary of labels behind merged statistics."""
+    is_text = {part.dtype.kind in "OSU" for part in parts}
+    classes = np.unique(np.concatenate(parts)) if len(is_text) == 1 else None
+    if classes is None or sorted(names_of(classes)) != sorted(statistics.classes):
+        raise ValueError("the labels differ in type from batch to batch; give all in one type")
+    return classes

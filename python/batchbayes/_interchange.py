@@ -1,0 +1,218 @@
+"""Models that were fitted elsewhere."""
+
+import os
+from typing import Any
+
+import numpy as np
+from sklearn import discriminant_analysis, linear_model, naive_bayes
+from sklearn.utils.validation import check_is_fitted
+
+from batchbayes import _core
+from batchbayes._base import Classifier
+from batchbayes._discriminant import (
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+    RegularizedDiscriminantAnalysis,
+)
+from batchbayes._fitted import Fitted, Options
+from batchbayes._labels import model_order, names_of, values_named
+from batchbayes._logistic import LogisticRegression
+from batchbayes._naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
+
+
+def _adopt(estimator: Classifier, fitted: Fitted) -> Any:
+    schema = fitted.model.schema
+    estimator.n_features_in_ = schema["width"]
+    if schema["features"] is not None:
+        estimator.feature_names_in_ = np.array(schema["features"], dtype=object)
+    estimator._fitted = fitted
+    return estimator
+
+
+def _estimator_for(fitted: Fitted) -> Classifier:
+    options = fitted.model.options
+    kind = options["model"]
+    is_given = options["priors"] or options["uniform_priors"]
+    priors = fitted.by_class(fitted.model.priors).tolist() if is_given else None
+    rule = options["shrinkage_rule"]
+    shrinkage = (options["shrinkage"] or None) if rule == "fixed" else rule
+
+    def named(*names: str) -> Options:
+        return {name: options[name] for name in names}
+
+    if kind == "lda":
+        return LinearDiscriminantAnalysis(shrinkage=shrinkage, priors=priors)
+    if kind == "qda":
+        more = named("pooling", "shrinkage_target", "divisor", "unit_length", "rank")
+        if list(more.values()) == [0, "identity", "mle", False, 0]:
+            return QuadraticDiscriminantAnalysis(
+                shrinkage=shrinkage, priors=priors, reg_param=options["ridge"]
+            )
+        return RegularizedDiscriminantAnalysis(
+            shrinkage=shrinkage, priors=priors, ridge=options["ridge"], **more
+        )
+    if kind == "gaussian-nb":
+        return GaussianNB(priors=priors, **named("var_smoothing"))
+    if kind == "bernoulli-nb":
+        return BernoulliNB(class_prior=priors, **named("alpha", "binarize"))
+    if kind in ("categorical-nb", "multinomial-nb"):
+        return (CategoricalNB if kind == "categorical-nb" else MultinomialNB)(
+            class_prior=priors, **named("alpha")
+        )
+    if kind == "naive-bayes":
+        return MixedNB(
+            families=fitted.model.schema["families"],
+            priors=priors,
+            **named("alpha", "binarize", "var_smoothing"),
+        )
+    weights: Any = "balanced" if options["balanced_classes"] else None
+    if options["class_weights"]:
+        weights = dict(
+            zip(
+                fitted.classes.tolist(),
+                fitted.by_class(options["class_weights"]).tolist(),
+                strict=True,
+            )
+        )
+    return LogisticRegression(
+        C=1 / options["l2"] if options["l2"] else np.inf,
+        class_weight=weights,
+        tol=100 * options["tolerance"],
+        max_iter=options["max_iterations"],
+    )
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fitted estimator for a model file, from `save` or from the program.
+
+    Classes are numbers or booleans if their names all are, and otherwise text.
+    """
+    model = _core.Model.load(os.fspath(path))
+    fitted = Fitted(np.sort(values_named(model.classes)), model)
+    return _adopt(_estimator_for(fitted), fitted)
+
+
+def _linear_scores(peer: Any) -> tuple[Options, Options]:
+    coefficients = peer.coef_.toarray() if hasattr(peer.coef_, "toarray") else peer.coef_
+    intercept = np.broadcast_to(peer.intercept_, len(coefficients))
+    if len(peer.classes_) == 2:
+        coefficients, intercept = (
+            np.vstack([0 * coefficients, coefficients]),
+            np.append(0, intercept),
+        )
+    return {"model": "logistic"}, {"coefficients": coefficients, "intercept": intercept}
+
+
+def _lda(peer: Any) -> tuple[Options, Options]:
+    # The svd solver keeps no covariance that its scores come from.
+    if peer.solver == "svd" or np.linalg.cond(peer.covariance_) > 1e10:
+        return _linear_scores(peer)
+    return {"model": "lda"}, {
+        "priors": peer.priors_,
+        "means": peer.means_,
+        "covariances": peer.covariance_,
+    }
+
+
+def _qda(peer: Any) -> tuple[Options, Options]:
+    axes = zip(peer.rotations_, peer.scalings_, strict=True)
+    covariances = [(vectors.astype(float) * values) @ vectors.T for vectors, values in axes]
+    return {"model": "qda"}, {
+        "priors": peer.priors_,
+        "means": peer.means_,
+        "covariances": covariances,
+    }
+
+
+def _gaussian_nb(peer: Any) -> tuple[Options, Options]:
+    return {"model": "gaussian-nb"}, {
+        "priors": peer.class_prior_,
+        "means": peer.theta_,
+        "covariances": peer.var_,
+    }
+
+
+def _discrete(model: str, peer: Any, log_probabilities: Any) -> tuple[Options, Options]:
+    return {"model": model}, {
+        "priors": np.exp(peer.class_log_prior_),
+        "probabilities": np.exp(log_probabilities),
+    }
+
+
+def _bernoulli_nb(peer: Any) -> tuple[Options, Options]:
+    options, arrays = _discrete("bernoulli-nb", peer, peer.feature_log_prob_)
+    return {**options, "binarize": peer.binarize or 0.0}, arrays
+
+
+def _multinomial_nb(peer: Any) -> tuple[Options, Options]:
+    options, arrays = _discrete("multinomial-nb", peer, peer.feature_log_prob_)
+    rows = np.where(peer.class_count_ > 0, peer.class_count_, 1)
+    return options, {**arrays, "row_totals": peer.feature_count_.sum(1) / rows}
+
+
+def _categorical_nb(peer: Any) -> tuple[Options, Options]:
+    return _discrete("categorical-nb", peer, np.hstack(peer.feature_log_prob_))
+
+
+_COUNTERPARTS: dict[type, tuple[type[Classifier], Any]] = {
+    discriminant_analysis.LinearDiscriminantAnalysis: (LinearDiscriminantAnalysis, _lda),
+    discriminant_analysis.QuadraticDiscriminantAnalysis: (QuadraticDiscriminantAnalysis, _qda),
+    linear_model.LogisticRegression: (LogisticRegression, _linear_scores),
+    naive_bayes.GaussianNB: (GaussianNB, _gaussian_nb),
+    naive_bayes.BernoulliNB: (BernoulliNB, _bernoulli_nb),
+    naive_bayes.MultinomialNB: (MultinomialNB, _multinomial_nb),
+    naive_bayes.CategoricalNB: (CategoricalNB, _categorical_nb),
+}
+
+_COPIED = (
+    "priors_",
+    "means_",
+    "feature_count_",
+    "category_count_",
+    "class_count_",
+    "epsilon_",
+    "n_iter_",
+)
+
+
+def from_sklearn(estimator: Any) -> Any:
+    """The counterpart of a fitted scikit-learn estimator, which scores as it does.
+
+    LDA from the svd solver brings only its linear scores and its projection: no densities.
+    """
+    if type(estimator) not in _COUNTERPARTS:
+        known = ", ".join(kind.__name__ for kind in _COUNTERPARTS)
+        raise TypeError(f"{type(estimator).__name__} cannot be imported; give one of {known}")
+    check_is_fitted(estimator)
+    counterpart, parameters_of = _COUNTERPARTS[type(estimator)]
+    options, arrays = parameters_of(estimator)
+    classes = estimator.classes_
+    arrays.setdefault("priors", getattr(estimator, "priors_", np.ones(len(classes))))
+    weights = getattr(estimator, "class_count_", arrays["priors"])
+    arrays["class_weights"] = np.maximum(np.asarray(weights, float), np.finfo(float).tiny)
+
+    order = model_order(classes)
+    for name, values in arrays.items():
+        is_shared = name == "covariances" and options["model"] == "lda"
+        arrays[name] = np.ascontiguousarray(
+            values if order is None or is_shared else np.asarray(values)[order], float
+        )
+    names = getattr(estimator, "feature_names_in_", None)
+    schema = {
+        "features": None if names is None else list(names),
+        "width": estimator.n_features_in_,
+        "label": "",
+        "families": [],
+    }
+    categories = [names_of(range(count)) for count in getattr(estimator, "n_categories_", [])]
+    model = _core.Model.from_parameters(
+        options, schema, names_of(classes if order is None else classes[order]), categories, arrays
+    )
+
+    imported = {name: getattr(estimator, name) for name in _COPIED if hasattr(estimator, name)}
+    if hasattr(estimator, "xbar_"):
+        fisher = (estimator.xbar_, estimator.scalings_.T, estimator.explained_variance_ratio_)
+        imported["_fisher"] = tuple(np.asarray(part, float) for part in fisher)
+    return _adopt(
+        counterpart(**estimator.get_params(deep=False)), Fitted(classes, model, imported=imported)
+    )

@@ -1,0 +1,364 @@
+"""Features that are independent within each class. All of these skip NaN."""
+
+import numbers
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse
+import scipy.special
+from sklearn.utils.validation import validate_data
+
+from batchbayes import _arrays, _columns, _core
+from batchbayes._arrays import Array, to_host
+from batchbayes._base import fitted_attribute, refuse
+from batchbayes._fitted import Fitted, Options
+from batchbayes._generative import Generative
+from batchbayes._labels import values_named
+
+# CategoricalNB has a category for every number up to the highest.
+_MOST_CATEGORIES = 10**6
+
+
+def _log(values: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values))
+
+
+class _NaiveBayes(Generative):
+    _skips_missing: ClassVar[bool] = True
+
+    @fitted_attribute
+    def class_count_(self, fitted: Fitted) -> Array:
+        return fitted.by_class(fitted.model.class_weights)
+
+    @fitted_attribute
+    def class_prior_(self, fitted: Fitted) -> Array:
+        return fitted.by_class(fitted.model.priors)
+
+    @property
+    def class_log_prior_(self) -> Array:
+        return _log(self.class_prior_)
+
+    def predict_joint_log_proba(self, X: Any) -> Any:
+        """log p(x, class)."""
+        joint, origin = self._joint(X)
+        return origin.give(joint)
+
+
+class _WithGaussians(_NaiveBayes):
+    @fitted_attribute
+    def theta_(self, fitted: Fitted) -> Array:
+        return fitted.by_class(fitted.model.means)
+
+    @fitted_attribute
+    def var_(self, fitted: Fitted) -> Array:
+        return fitted.by_class([fitted.model.variances(k) for k in range(len(fitted.classes))])
+
+
+class GaussianNB(_WithGaussians):
+    """A diagonal Gaussian for each class, with scikit-learn's parameters.
+
+    Without `var_smoothing`, a variance is at least 1e-9 of its own feature's overall variance.
+    """
+
+    def __init__(
+        self,
+        *,
+        priors: Any = None,
+        var_smoothing: float | None = None,
+        backend: str = "auto",
+        precision: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.backend = backend
+        self.precision = precision
+        self.n_jobs = n_jobs
+
+    def _options(self, classes: Array | None) -> Options:
+        return {"model": "gaussian-nb", "priors": self.priors, "var_smoothing": self.var_smoothing}
+
+    @fitted_attribute
+    def epsilon_(self, fitted: Fitted) -> float:
+        """What `var_smoothing` has added to every variance."""
+        share = fitted.model.options["var_smoothing"] or 0.0
+        weights = self.class_count_ / self.class_count_.sum()
+        overall = weights @ (self.var_ + (self.theta_ - weights @ self.theta_) ** 2)
+        return float(share * overall.max() / (1 + share))
+
+
+class _Discrete(_NaiveBayes):
+    _least_rows: ClassVar[int] = 1
+    alpha: float
+    force_alpha: bool
+    fit_prior: bool
+    class_prior: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    def _counting_options(self, model: str) -> Options:
+        if not isinstance(self.alpha, numbers.Real):
+            raise refuse(self, "alpha", "give one number for all features")
+        alpha = float(self.alpha)
+        return {
+            "model": model,
+            "alpha": alpha if self.force_alpha or alpha < 0 else max(alpha, 1e-10),
+            "priors": self.class_prior,
+            "uniform_priors": self.class_prior is None and not self.fit_prior,
+        }
+
+    def _by_feature(self, fitted: Fitted, table_of: Any) -> list[Array]:
+        return [
+            fitted.by_class(table_of(j).reshape(len(fitted.classes), -1))
+            for j in range(self.n_features_in_)
+        ]
+
+    def _counts(self, fitted: Fitted) -> list[Array]:
+        if fitted.statistics is None:
+            raise AttributeError("a model file has probabilities, but no counts")
+        return self._by_feature(fitted, fitted.statistics.counts)
+
+
+class _Counting(_Discrete):
+    @fitted_attribute
+    def feature_count_(self, fitted: Fitted) -> Array:
+        return np.hstack(self._counts(fitted))
+
+    @fitted_attribute
+    def feature_log_prob_(self, fitted: Fitted) -> Array:
+        tables = self._by_feature(fitted, fitted.model.probabilities)
+        return _log(np.column_stack([table[:, -1] for table in tables]))
+
+
+class BernoulliNB(_Counting):
+    """Features that are 1 above a threshold, with scikit-learn's parameters."""
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        backend: str = "auto",
+        precision: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.binarize = binarize
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.backend = backend
+        self.precision = precision
+        self.n_jobs = n_jobs
+
+    def _options(self, classes: Array | None) -> Options:
+        return {**self._counting_options("bernoulli-nb"), "binarize": self.binarize or 0.0}
+
+    def _checked(self, X: Any, reset: bool, least_rows: int = 1) -> Any:
+        X = super()._checked(X, reset, least_rows)
+        values = X.data if scipy.sparse.issparse(X) else X
+        if self.binarize is None and not ((values == 0) | (values == 1) | np.isnan(values)).all():
+            raise ValueError("binarize=None takes only 0 and 1; give a threshold")
+        return X
+
+
+class MultinomialNB(_Counting):
+    """Word counts, with scikit-learn's parameters."""
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        backend: str = "auto",
+        precision: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.backend = backend
+        self.precision = precision
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    def _options(self, classes: Array | None) -> Options:
+        return self._counting_options("multinomial-nb")
+
+    def predict_joint_log_proba(self, X: Any) -> Any:
+        """As in scikit-learn, of the words in one order. `score_samples` counts all orders."""
+        joint, origin = self._joint(X)
+        counts = scipy.sparse.csr_array(self._checked(to_host(X), False), dtype=float, copy=True)
+        counts.sum_duplicates()
+        counts.data = np.nan_to_num(counts.data)
+        orders = scipy.special.gammaln(counts.sum(1) + 1)
+        counts.data = scipy.special.gammaln(counts.data + 1)
+        return origin.give(joint - (orders - counts.sum(1))[:, None])
+
+
+class CategoricalNB(_Discrete):
+    """Categories numbered from 0, with scikit-learn's parameters. `MixedNB` takes text too."""
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+        backend: str = "auto",
+        precision: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.min_categories = min_categories
+        self.backend = backend
+        self.precision = precision
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = True
+        tags.input_tags.positive_only = True
+        return tags
+
+    def _options(self, classes: Array | None) -> Options:
+        return self._counting_options("categorical-nb")
+
+    def _host_rows(self, X: Any, reset: bool, least_rows: int) -> _core.Rows:
+        # A model of the program's may have categories that are text.
+        if not reset and self._state().statistics is None:
+            return _mixed_rows(self, X, reset, least_rows)
+        return super()._host_rows(X, reset, least_rows)
+
+    def _complete(self, statistics: _core.Statistics) -> None:
+        least = np.asarray(0 if self.min_categories is None else self.min_categories)
+        if least.dtype.kind not in "iu" or least.shape not in ((), (self.n_features_in_,)):
+            raise refuse(self, "min_categories", "give an integer, or one for each feature")
+        for j, count in enumerate(np.broadcast_to(least, self.n_features_in_).tolist()):
+            seen = [float(name) for name in statistics.categories(j)] or [0]
+            if seen[0] < 0:
+                raise ValueError(f"Negative values in data: feature {j}; use MixedNB for those")
+            if seen[-1] >= _MOST_CATEGORIES:
+                raise ValueError(f"feature {j} has a category {seen[-1]:.0f}; use MixedNB for that")
+            statistics.add_categories(j, [str(i) for i in range(max(count, int(seen[-1]) + 1))])
+
+    @fitted_attribute
+    def n_categories_(self, fitted: Fitted) -> Array:
+        return np.array([len(names) for names in fitted.model.categories])
+
+    @fitted_attribute
+    def category_count_(self, fitted: Fitted) -> list[Array]:
+        return self._counts(fitted)
+
+    @fitted_attribute
+    def feature_log_prob_(self, fitted: Fitted) -> list[Array]:
+        return [_log(table) for table in self._by_feature(fitted, fitted.model.probabilities)]
+
+
+def _mixed_rows(estimator: _NaiveBayes, X: Any, reset: bool, least_rows: int) -> _core.Rows:
+    columns = _columns.columns_of(X)
+    if not columns or len(columns[0]) < least_rows:
+        return _arrays.host_rows(estimator._checked(X, reset, least_rows))
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return _arrays.host_rows(*_columns.encode(columns))
+
+
+class MixedNB(_WithGaussians):
+    """Naive Bayes in which each column has a family of its own.
+
+    Parameters
+    ----------
+    families : a dict from column names or numbers, or a list for all columns, of "gaussian",
+        "bernoulli", "categorical" or "auto". By default text and pandas' categories are
+        categorical, a column of only 0 and 1 is Bernoulli, and any other is Gaussian.
+    alpha : added to each count of a discrete feature.
+    binarize : a Bernoulli feature is 1 above this.
+    priors, var_smoothing : as in `GaussianNB`.
+    """
+
+    def __init__(
+        self,
+        *,
+        families: Any = None,
+        alpha: float = 1.0,
+        binarize: float = 0.0,
+        priors: Any = None,
+        var_smoothing: float | None = None,
+        backend: str = "auto",
+        precision: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.families = families
+        self.alpha = alpha
+        self.binarize = binarize
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.backend = backend
+        self.precision = precision
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+    def _options(self, classes: Array | None) -> Options:
+        return {
+            "model": "naive-bayes",
+            "alpha": self.alpha,
+            "binarize": self.binarize,
+            "priors": self.priors,
+            "var_smoothing": self.var_smoothing,
+        }
+
+    def _host_rows(self, X: Any, reset: bool, least_rows: int) -> _core.Rows:
+        return _mixed_rows(self, X, reset, least_rows)
+
+    def _families(self, X: Any) -> list[str]:
+        families = ["auto"] * self.n_features_in_
+        for j, column in enumerate(_columns.columns_of(X) or []):
+            families[j] = "categorical" if _columns.is_text(column) else "auto"
+        given = self.families if self.families is not None else {}
+        if not isinstance(given, dict) and len(given) != len(families):
+            raise refuse(self, "families", f"give one for each of the {len(families)} columns")
+        places = {
+            key: j
+            for keys in (range(len(families)), vars(self).get("feature_names_in_", ()))
+            for j, key in enumerate(keys)
+        }
+        for key, family in given.items() if isinstance(given, dict) else enumerate(given):
+            if key not in places:
+                raise ValueError(f"families has the column {key!r}, which X lacks")
+            if family != "auto":
+                families[places[key]] = family
+        return families
+
+    @fitted_attribute
+    def families_(self, fitted: Fitted) -> list[str]:
+        return list(fitted.model.schema["families"])
+
+    @fitted_attribute
+    def categories_(self, fitted: Fitted) -> list[Array]:
+        """For each column; empty unless it is categorical."""
+        return [
+            values_named(names) for names in fitted.model.categories or [[]] * self.n_features_in_
+        ]

@@ -1,0 +1,174 @@
+"""Export to ONNX. The graph works in float64, and centres rows before it multiplies them."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, checker, helper, numpy_helper
+
+from batchbayes import _core
+from batchbayes._arrays import Array
+from batchbayes._fitted import Fitted
+from batchbayes._labels import names_of, values_named
+
+_OPSET = 17
+# Stands in for log 0 in tables, since 0 times it has to be 0.
+_IMPOSSIBLE = -1e290
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def constant(self, values: Any) -> str:
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
+        return name
+
+    def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Adds a node. An input that is not a name is a constant."""
+        names = [one if isinstance(one, str) else self.constant(one) for one in inputs]
+        output = output or f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def real(self, values: str) -> str:
+        return self("Cast", values, to=TensorProto.DOUBLE)
+
+    def square(self, rows: str) -> str:
+        return self("ReduceSumSquare", rows, axes=[1])
+
+
+def _log(values: Array) -> Array:
+    return np.where(values > 0, np.log(np.where(values > 0, values, 1)), _IMPOSSIBLE)
+
+
+def _inverse_roots(variances: Array) -> Array:
+    return np.where(variances > 0, np.where(variances > 0, variances, 1) ** -0.5, 0)
+
+
+def _linear(graph: _Graph, x: str, model: _core.Model) -> str:
+    coefficients, intercept = model.linear()
+    if len(model.classes) == 2:
+        coefficients, intercept = (
+            np.vstack([0 * coefficients, coefficients]),
+            np.append(0, intercept),
+        )
+    centre = model.class_weights @ model.means / model.class_weights.sum()
+    products = graph("MatMul", graph("Sub", x, centre), coefficients.T)
+    return graph(
+        "Add", products, np.clip(intercept + coefficients @ centre, _IMPOSSIBLE, -_IMPOSSIBLE)
+    )
+
+
+def _quadratic(graph: _Graph, x: str, model: _core.Model) -> list[str]:
+    distances, constants = [], []
+    for k, mean in enumerate(model.means):
+        whitening, noise, loadings = model.factors(k)
+        centred = graph("Sub", x, mean)
+        if whitening.size:
+            scales = whitening.diagonal()
+            distances.append(graph.square(graph("MatMul", centred, whitening.T)))
+        else:
+            scaled = graph("Mul", centred, _inverse_roots(noise))
+            shrinking = (1 + np.sum(loadings**2, axis=1)) ** -0.5
+            scales = np.append(_inverse_roots(noise), shrinking)
+            distances.append(graph.square(scaled))
+            if len(loadings):
+                along = graph.square(graph("MatMul", scaled, loadings.T * shrinking))
+                distances[-1] = graph("Sub", distances[-1], along)
+        constants.append(np.log(scales[scales > 0]).sum())
+    return [graph("Mul", graph("Concat", *distances, axis=1), -0.5), graph.constant(constants)]
+
+
+def _naive(graph: _Graph, x: str, model: _core.Model) -> list[str]:
+    families = np.array(model.schema["families"] or ["gaussian"] * model.schema["width"])
+    classes = len(model.classes)
+    missing = graph("IsNaN", x)
+    present = graph("Sub", 1.0, graph.real(missing))
+    values = graph("Where", missing, 0.0, x)
+
+    def log_table(family: str, outcome: int) -> Array:
+        table = np.zeros((len(families), classes))
+        for j in np.flatnonzero(families == family).tolist():
+            table[j] = _log(model.probabilities(j).reshape(classes, -1)[:, outcome])
+        return table
+
+    terms = []
+    if "gaussian" in families:
+        scales = _inverse_roots(np.array([model.variances(k) for k in range(classes)]))
+        distances = [
+            graph.square(graph("Mul", graph("Mul", graph("Sub", values, mean), own), present))
+            for mean, own in zip(model.means, scales, strict=True)
+        ]
+        terms.append(graph("Mul", graph("Concat", *distances, axis=1), -0.5))
+        terms.append(graph("MatMul", present, np.log(np.where(scales > 0, scales, 1)).T))
+    if "multinomial" in families:
+        terms.append(graph("MatMul", values, log_table("multinomial", 0)))
+    if "bernoulli" in families:
+        ones = graph.real(graph("Greater", x, float(model.options["binarize"])))
+        terms.append(graph("MatMul", ones, log_table("bernoulli", 1)))
+        terms.append(graph("MatMul", graph("Sub", present, ones), log_table("bernoulli", 0)))
+    for j, names in enumerate(model.categories):
+        if not names:
+            continue
+        categories = values_named(names)
+        if categories.dtype == object:
+            raise ValueError(
+                f"feature {j} has categories of text, and X in ONNX is numbers; number them"
+            )
+        matches = graph("Equal", graph("Gather", x, [j], axis=1), categories.astype(float))
+        terms.append(
+            graph(
+                "MatMul", graph.real(matches), _log(model.probabilities(j).reshape(classes, -1)).T
+            )
+        )
+    return terms
+
+
+def _scores(graph: _Graph, x: str, model: _core.Model) -> str:
+    options = model.options
+    if options["unit_length"]:
+        length = graph("Sqrt", graph.square(graph("Where", graph("IsNaN", x), 0.0, x)))
+        x = graph("Div", x, graph("Where", graph("Greater", length, 0.0), length, 1.0))
+    if options["model"] in ("lda", "logistic"):
+        return _linear(graph, x, model)
+    total = graph.constant(_log(model.priors))
+    for term in (_quadratic if options["model"] == "qda" else _naive)(graph, x, model):
+        total = graph("Add", total, term)
+    return total
+
+
+def export(fitted: Fitted, dtype: np.dtype[Any]) -> Any:
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"dtype is {dtype}; give float32 or float64")
+    graph = _Graph()
+    classes = len(fitted.classes)
+    scores = graph(
+        "Gather",
+        _scores(graph, graph.real("X"), fitted.model),
+        fitted.by_class(range(classes)),
+        axis=1,
+    )
+    real = helper.np_dtype_to_tensor_dtype(dtype)
+    graph("Cast", graph("Softmax", scores, axis=1), to=real, output="probabilities")
+    is_text = fitted.classes.dtype.kind in "OSU"
+    labels = np.array(names_of(fitted.classes), object) if is_text else fitted.classes
+    graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), output="label")
+
+    describe = helper.make_tensor_value_info
+    inputs = [describe("X", real, ["rows", fitted.model.schema["width"]])]
+    outputs = [
+        describe("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
+        describe("probabilities", real, ["rows", classes]),
+    ]
+    exported = helper.make_model_gen_version(
+        helper.make_graph(
+            graph.nodes, fitted.model.options["model"], inputs, outputs, graph.constants
+        ),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        producer_name="batchbayes",
+        producer_version=_core.version(),
+    )
+    checker.check_model(exported)
+    return exported

@@ -1,0 +1,72 @@
+#include "conversions.hpp"
+
+namespace batchbayes::python {
+namespace {
+
+Model from_parameters(const nb::dict& options, const nb::dict& schema, Names classes,
+                      std::vector<Names> categories, const nb::dict& arrays) {
+  const auto array = [&](const char* name) {
+    return arrays.contains(name) ? values_of(arrays[name]) : std::vector<double>();
+  };
+  return make_model({options_of(options), schema_of(schema), std::move(classes), array("priors"),
+                     array("class_weights"), array("means"), array("covariances"),
+                     array("probabilities"), array("row_totals"), std::move(categories),
+                     array("coefficients"), array("intercept")});
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> released;
+  nb::class_<Model>(module, "Model")
+      .def_static(
+          "load", [](const std::string& path) { return load_model(path); }, released)
+      .def_static("from_parameters", from_parameters)
+      .def(
+          "save", [](const Model& self, const std::string& path) { save_model(self, path); },
+          released)
+      .def_prop_ro("options", [](const Model& self) { return to_dict(self.options()); })
+      .def_prop_ro("schema", [](const Model& self) { return to_dict(self.schema()); })
+      .def_prop_ro("classes", &Model::classes)
+      .def_prop_ro("categories", &Model::categories)
+      .def_prop_ro("dropped_features", &Model::dropped_features)
+      .def_prop_ro("priors", [](const Model& self) { return copy_to_numpy(self.priors()); })
+      .def_prop_ro("class_weights",
+                   [](const Model& self) { return copy_to_numpy(self.class_weights()); })
+      .def_prop_ro("chosen_shrinkage",
+                   [](const Model& self) { return copy_to_numpy(self.chosen_shrinkage()); })
+      .def_prop_ro(
+          "means",
+          [](const Model& self) { return copy_to_numpy(self.means(), self.feature_count()); })
+      .def_prop_ro(
+          "iterations",
+          [](const Model& self) { return self.convergence().value_or(Convergence()).iterations; })
+      .def("variances", [](const Model& self, Index k) { return copy_to_numpy(self.variances(k)); })
+      .def("covariance",
+           [](const Model& self, Index k) {
+             return to_numpy(without_gil([&] { return self.covariance(k); }), self.feature_count());
+           })
+      .def("probabilities",
+           [](const Model& self, Index feature) { return to_numpy(self.probabilities(feature)); })
+      .def("factors",
+           [](const Model& self, Index k) {
+             CovarianceFactors factors = covariance_factors(self, k);
+             return nb::make_tuple(to_numpy(std::move(factors.whitening), self.feature_count()),
+                                   to_numpy(std::move(factors.noise)),
+                                   to_numpy(std::move(factors.loadings), self.feature_count()));
+           })
+      .def("linear",
+           [](const Model& self) {
+             LinearCoefficients linear = without_gil([&] { return self.linear_coefficients(); });
+             return nb::make_tuple(to_numpy(std::move(linear.coefficients), self.feature_count()),
+                                   to_numpy(std::move(linear.intercept)));
+           })
+      .def("fisher", [](const Model& self) {
+        FisherProjection fisher = without_gil([&] { return fisher_projection(self); });
+        return nb::make_tuple(to_numpy(std::move(fisher.centre)),
+                              to_numpy(std::move(fisher.directions), self.feature_count()),
+                              to_numpy(std::move(fisher.variance_explained)));
+      });
+}
+
+}  // namespace batchbayes::python

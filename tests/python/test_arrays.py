@@ -1,0 +1,138 @@
+"""Other libraries' arrays, threads and interrupts."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+
+import batchbayes as bb
+from batchbayes import _core
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        np.ascontiguousarray,
+        np.asfortranarray,
+        lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+        pd.DataFrame,
+        jnp.asarray,
+    ],
+)
+def test_rows_are_not_copied(blobs, arrange):
+    x, y = blobs(50_000, 40, 2)
+    x = x.astype(np.float32)
+    expected = bb.LinearDiscriminantAnalysis().fit(x, y).predict_proba(x)
+    rows = arrange(x)
+    bb.LinearDiscriminantAnalysis().fit(rows, y).predict_proba(rows)
+    tracemalloc.start()
+    found = bb.LinearDiscriminantAnalysis().fit(rows, y).predict_proba(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 10
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("library", ["jax.numpy", "torch"])
+def test_results_are_the_callers_kind_of_array(blobs, library):
+    module = pytest.importorskip(
+        library, reason=f"{library} is large, so it is not installed for us"
+    )
+    x, y = blobs()
+    x = x.astype(np.float32)
+    rows = module.asarray(x)
+    model = bb.LinearDiscriminantAnalysis().fit(rows, module.asarray(y))
+    if library == "torch":
+        rows = rows.clone().requires_grad_()
+    for method in ("predict", "predict_proba", "score_samples", "transform", "decision_function"):
+        found = getattr(model, method)(rows)
+        assert type(found) is type(module.asarray(x))
+        np.testing.assert_allclose(np.asarray(found), getattr(model, method)(x), rtol=1e-6)
+    assert model.score(rows, module.asarray(y)) == model.score(x, y)
+    assert model.fit(rows, y.astype(str)).predict(rows).dtype.kind == "U"
+
+
+def test_a_device_array_is_asked_for_on_our_stream_and_device(blobs):
+    class Producer:
+        shape = (300, 6)
+
+        def __dlpack_device__(self):
+            return 2, 63
+
+        def __dlpack__(self, *, stream):
+            streams.append(stream)
+            return x.__dlpack__()
+
+    x, y = blobs()
+    streams = []
+    with pytest.raises(bb.BackendError, match="cuda backend is unavailable"):
+        bb.GaussianNB().fit(x, y).set_params(backend="cuda").predict(Producer())
+    assert streams == [1]
+
+
+def test_rows_on_a_gpu_stay_there(blobs):
+    if not _core.usable_gpus():
+        pytest.skip("there is no GPU")
+    torch = pytest.importorskip("torch")
+    x, y = blobs()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        rows = torch.asarray(x).cuda() * 1
+        model = bb.QuadraticDiscriminantAnalysis().fit(rows, torch.asarray(y).cuda())
+        proba, labels = model.predict_proba(rows), model.predict(rows)
+    assert proba.is_cuda
+    assert labels.is_cuda
+    expected = bb.QuadraticDiscriminantAnalysis(backend="cpu").fit(x, y)
+    np.testing.assert_allclose(proba.cpu(), expected.predict_proba(x), atol=1e-9)
+    np.testing.assert_array_equal(labels.cpu(), expected.predict(x))
+
+
+def test_threads_share_a_model(blobs):
+    x, y = blobs(20_000, 20)
+    expected = bb.QuadraticDiscriminantAnalysis().partial_fit(x, y).predict_proba(x)
+    model = bb.QuadraticDiscriminantAnalysis().partial_fit(x, y)
+    with ThreadPoolExecutor(8) as pool:
+        parts = list(pool.map(model.predict_proba, np.array_split(x, 40)))
+    np.testing.assert_array_equal(np.vstack(parts), expected)
+
+
+@pytest.mark.parametrize("job", ["fit", "score", "logistic"])
+def test_ctrl_c_stops_a_job_that_would_take_hours(blobs, job):
+    x, y = blobs(4000, 600, 2)
+    model = bb.QuadraticDiscriminantAnalysis().fit(x, y)
+    # A view repeats one row without taking memory.
+    endless = np.broadcast_to(x[0], (100_000_000, 600))
+    jobs = {
+        "fit": lambda: model.fit(endless, np.zeros(len(endless), np.int32)),
+        "score": lambda: model.predict(endless),
+        "logistic": lambda: bb.LogisticRegression(
+            tol=0, max_iter=10**9, C=1e9, backend="reference"
+        ).fit(*blobs(4000, 1100, 300)),
+    }
+    # The timer can only run if the job has released the GIL.
+    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        jobs[job]()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_n_jobs_limits_the_threads(jobs):
+    if len(os.sched_getaffinity(0)) < jobs:
+        pytest.skip("there is only one core")
+    script = f"""
+import os, numpy as np, batchbayes as bb
+x = np.random.default_rng(0).normal(size=(100_000, 70))
+before = len(os.listdir("/proc/self/task"))
+for kind in (bb.QuadraticDiscriminantAnalysis, bb.BernoulliNB, bb.LogisticRegression):
+    kind(n_jobs={jobs}).fit(x, np.arange(len(x)) % 3).predict_proba(x)
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == jobs - 1
