@@ -4,6 +4,8 @@
 #include "cuda/runtime/streams.hpp"
 #include "dispatch/cuda_module.hpp"
 
+#include <tuple>
+
 namespace batchbayes::cuda {
 namespace {
 
@@ -11,6 +13,13 @@ namespace {
 struct Factoring {
   Stream stream;
   Libraries libraries{stream};
+};
+
+/// The borrower's streams may still use it when it is freed, and cudaFree need not wait for them.
+struct LentBuffer {
+  DeviceBuffer<std::byte> buffer;
+
+  ~LentBuffer() { std::ignore = cudaDeviceSynchronize(); }
 };
 
 class CudaBackend final : public detail::ComputeBackend {
@@ -78,9 +87,8 @@ class CudaBackend final : public detail::ComputeBackend {
   }
 
   [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
-    const auto owner = std::make_shared<OnDevice<DeviceBuffer<std::byte>>>(device_);
-    return {owner,
-            owner->use([&](DeviceBuffer<std::byte>& buffer) { return buffer.reserve(bytes); })};
+    const auto owner = std::make_shared<OnDevice<LentBuffer>>(device_);
+    return {owner, owner->use([&](LentBuffer& lent) { return lent.buffer.reserve(bytes); })};
   }
 
  private:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,9 +28,18 @@ def _detached(values: Any) -> Any:
     return values.detach() if getattr(values, "requires_grad", False) else values
 
 
+def _on_its_device(values: Any) -> Any:
+    """PyTorch and CuPy look at the current device's stream, whichever device the array is on."""
+    if hasattr(values, "is_cuda"):
+        return sys.modules["torch"].cuda.device_of(values)
+    device = getattr(values, "device", None)
+    return device if isinstance(device, AbstractContextManager) else nullcontext()
+
+
 def _capsule(values: Any) -> object:
     # The producer makes the stream that we name wait for its own work on the array.
-    return _detached(values).__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+    with _on_its_device(values):
+        return _detached(values).__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
 
 
 def cuda_device(values: Any) -> int | None:

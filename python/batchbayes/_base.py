@@ -22,6 +22,10 @@ from batchbayes._labels import Labels, model_order
 _REAL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
 def fitted_attribute(derive: Callable[[Any, Fitted], Any]) -> Any:
     """Derived on first use, so that a fit does not pay for a matrix that nobody asks for."""
 
@@ -80,6 +84,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
+
+    def __dir__(self) -> Any:
+        # scikit-learn's own tries every attribute, which would derive matrices that nobody wants.
+        is_fitted = self.__sklearn_is_fitted__()
+        return [name for name in object.__dir__(self) if is_fitted or not _is_fitted_name(name)]
+
+    def _get_fitted_attr_html(self, *arguments: Any, **keywords: Any) -> Any:
+        """For the same reason, a notebook is shown only what is at hand."""
+        shown = BaseEstimator()
+        shown.__dict__ = {
+            name: value for name, value in vars(self).items() if _is_fitted_name(name)
+        }
+        if self.__sklearn_is_fitted__():
+            shown.classes_ = self.classes_
+        return shown._get_fitted_attr_html(*arguments, **keywords)
 
     def _state(self) -> Fitted:
         if not self.__sklearn_is_fitted__():
@@ -208,6 +227,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[list[Any], Origin]:
         fitted = self._state()
         rows, origin = self._read(X)
+        if origin.device is not None and (self._marginalises() or "relative_mahalanobis" in wanted):
+            rows, _ = self._read(to_host(X))
         placement = self._placement(origin)
 
         def make() -> _core.Scorer:
@@ -264,8 +285,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Never clipped, however small the posterior."""
         return self._class_scores(X, "log_proba")
 
-    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
-        """The k likeliest classes of each row, the best first, and their posteriors."""
+    def predict_top_k(self, X: Any, k: int | None = None) -> tuple[Any, Any]:
+        """The k likeliest classes of each row, by default up to 5, and their posteriors."""
+        k = min(5, len(self.classes_)) if k is None else k
         if k < 1:
             raise ValueError(f"k is {k}; give 1 or more")
         (indices, proba), origin = self._scores(X, "top_classes", "top_proba", top_k=k)

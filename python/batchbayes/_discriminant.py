@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from batchbayes import _core
 from batchbayes._arrays import Array, to_host
 from batchbayes._base import fitted_attribute, refuse
 from batchbayes._fitted import Fitted, Options
@@ -81,14 +82,17 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _options(self, classes: Array | None) -> Options:
         self._check_sklearn_parameters("svd", "lsqr", "eigen")
-        most = (
-            self.n_features_in_ if classes is None else min(self.n_features_in_, len(classes) - 1)
-        )
-        if self.n_components is not None and not 1 <= self.n_components <= max(most, 1):
-            raise ValueError(
-                "n_components cannot be larger than min(n_features, n_classes - 1), or below 1"
-            )
+        if self.n_components is not None and self.n_components < 1:
+            raise refuse(self, "n_components", "give 1 or more")
         return {"model": "lda", **self._shared_options()}
+
+    def _fit_statistics(self, statistics: _core.Statistics, *more: Any) -> Fitted:
+        self._check_components(len(statistics.classes))
+        return super()._fit_statistics(statistics, *more)
+
+    def _check_components(self, classes: int) -> None:
+        if (self.n_components or 1) > max(1, min(self.n_features_in_, classes - 1)):
+            raise ValueError("n_components cannot be larger than min(n_features, n_classes - 1)")
 
     @fitted_attribute
     def covariance_(self, fitted: Fitted) -> Array:
@@ -133,6 +137,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def transform(self, X: Any) -> Any:
         """The Fisher projection, with unit variance within the classes."""
+        self._check_components(len(self.classes_))
         coordinates, origin = self._project(X, self.xbar_, self.scalings_.T[: self._n_features_out])
         return origin.give(coordinates)
 

@@ -130,6 +130,8 @@ class Generative(Classifier):
         fitted = self._state()
         is_seed = isinstance(random_state, int | np.integer)
         seed = int(random_state if is_seed else check_random_state(random_state).randint(2**63))
+        if not 0 <= seed < 2**64:
+            raise ValueError(f"random_state is {seed}; give a seed from 0 to 2**64 - 1")
         only = None if label is None else name_of(label)
         if only is not None and only not in fitted.model.classes:
             raise ValueError(f"there is no class {label!r}; choose one of classes_")

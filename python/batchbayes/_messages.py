@@ -1,7 +1,10 @@
 """The library's errors and warnings, in Python's types and with Python's names for the options."""
 
 import re
+import sys
+import traceback
 import warnings
+from itertools import takewhile
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -58,4 +61,9 @@ def error(kind: str, text: str) -> Exception:
 
 def warn(text: str) -> None:
     category = ConvergenceWarning if "has not converged" in text else DataWarning
-    warnings.warn(reword(text), category, stacklevel=4)
+    # The warning belongs to the first caller outside the package.
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    inside = takewhile(lambda name: name.startswith("batchbayes."), modules)
+    warnings.warn(reword(text), category, stacklevel=1 + len(list(inside)))

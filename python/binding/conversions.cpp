@@ -52,8 +52,8 @@ Rows::Rows(const nb::ndarray<nb::ro, nb::ndim<2>>& values, std::vector<Names> ca
   x.type = real_type_of(values.dtype());
   x.rows = static_cast<Index>(values.shape(0));
   x.columns = static_cast<Index>(values.shape(1));
-  x.row_stride = values.stride(0);
-  x.column_stride = values.stride(1);
+  x.row_stride = stride_of(values, 0);
+  x.column_stride = stride_of(values, 1);
   x.categories = categories;
   if (values.device_type() == nb::device::cpu::value) return;
   // The array was exported for the legacy default stream, which is the null one here.

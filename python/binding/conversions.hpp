@@ -79,6 +79,13 @@ inline nb::object copy_to_numpy(std::span<const double> values, Index columns = 
   return to_numpy(std::vector(values.begin(), values.end()), columns);
 }
 
+/// In elements. Older CuPy divides a negative stride in bytes by an unsigned item size; multiplying
+/// back restores the sign.
+Index stride_of(const auto& array, std::size_t axis) {
+  return static_cast<Index>(static_cast<std::uint64_t>(array.stride(axis)) * array.itemsize()) /
+         static_cast<Index>(array.itemsize());
+}
+
 template <class Work>
 auto without_gil(Work work) {
   const nb::gil_scoped_release released;

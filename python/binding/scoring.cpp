@@ -3,6 +3,19 @@
 namespace batchbayes::python {
 namespace {
 
+/// Its calls may wait for the device, so they do without the GIL.
+struct DeviceMemory {
+  std::shared_ptr<void> memory;
+
+  DeviceMemory(int device, Index bytes)
+      : memory(without_gil([&] { return allocate_on_device(device, bytes); })) {}
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  ~DeviceMemory() {
+    without_gil([&] { memory.reset(); });
+  }
+};
+
 /// Memory in the rows' own space, as a NumPy array or as an object with `__dlpack__`.
 template <class T>
 nb::object new_array(const Rows& rows, Index columns, std::span<T>& memory) {
@@ -12,10 +25,9 @@ nb::object new_array(const Rows& rows, Index columns, std::span<T>& memory) {
     memory = values;
     return to_numpy(std::move(values), columns);
   }
-  auto* owner = new std::shared_ptr<void>();
+  auto* owner = new DeviceMemory(rows.device, size * Index{sizeof(T)});
   const nb::capsule capsule = keeping(owner);
-  *owner = allocate_on_device(rows.device, size * Index{sizeof(T)});
-  memory = std::span(static_cast<T*>(owner->get()), size);
+  memory = std::span(static_cast<T*>(owner->memory.get()), size);
   const std::size_t shape[]{static_cast<std::size_t>(rows.x.rows),
                             static_cast<std::size_t>(columns)};
   return nb::cast(nb::ndarray<nb::array_api, T>(memory.data(), columns > 0 ? 2 : 1, shape, capsule,
@@ -84,28 +96,34 @@ std::vector<std::size_t> shape_of(const auto& array) {
 }
 
 nb::object to_device(const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& values, int device) {
-  auto* owner = new std::shared_ptr<void>();
+  const auto bytes = static_cast<Index>(values.nbytes());
+  auto* owner = new DeviceMemory(device, bytes);
   const nb::capsule capsule = keeping(owner);
-  *owner = allocate_on_device(device, static_cast<Index>(values.nbytes()));
-  copy_to_device(device, owner->get(), values.data(), static_cast<Index>(values.nbytes()));
-  return nb::cast(nb::ndarray<nb::array_api>(owner->get(), values.ndim(), shape_of(values).data(),
-                                             capsule, nullptr, values.dtype(),
-                                             nb::device::cuda::value, device));
+  without_gil([&] { copy_to_device(device, owner->memory.get(), values.data(), bytes); });
+  return nb::cast(nb::ndarray<nb::array_api>(owner->memory.get(), values.ndim(),
+                                             shape_of(values).data(), capsule, nullptr,
+                                             values.dtype(), nb::device::cuda::value, device));
 }
 
 nb::object to_host(const nb::ndarray<nb::ro>& values) {
-  std::vector<std::int64_t> strides(values.stride_ptr(), values.stride_ptr() + values.ndim());
-  std::size_t extent = values.size() == 0 ? 0 : 1;
+  std::vector<std::int64_t> strides(values.ndim());
+  Index extent = values.size() == 0 ? 0 : 1;
+  Index before = 0;
   for (std::size_t axis = 0; axis < values.ndim() && extent > 0; ++axis) {
-    if (strides[axis] < 0)
-      throw UsageError("an array on a device runs backward; make it contiguous");
-    extent += (values.shape(axis) - 1) * strides[axis];
+    strides[axis] = stride_of(values, axis);
+    const Index reach = static_cast<Index>(values.shape(axis) - 1) * strides[axis];
+    extent += std::abs(reach);
+    before -= std::min<Index>(reach, 0) * static_cast<Index>(values.itemsize());
   }
   auto* owner = new Array<std::byte>(extent * values.itemsize());
   const nb::capsule capsule = keeping(owner);
-  copy_from_device(values.device_id(), owner->data(), values.data(), std::ssize(*owner));
-  return nb::cast(nb::ndarray<nb::numpy>(owner->data(), values.ndim(), shape_of(values).data(),
-                                         capsule, strides.data(), values.dtype()));
+  without_gil([&] {
+    copy_from_device(values.device_id(), owner->data(),
+                     static_cast<const std::byte*>(values.data()) - before, std::ssize(*owner));
+  });
+  return nb::cast(nb::ndarray<nb::numpy>(owner->data() + before, values.ndim(),
+                                         shape_of(values).data(), capsule, strides.data(),
+                                         values.dtype()));
 }
 
 }  // namespace

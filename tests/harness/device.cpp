@@ -126,6 +126,11 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  simt::drain_all_streams();
+  return cudaSuccess;
+}
+
 cudaError_t cudaFree(void* pointer) {
   simt::drain_all_streams();
   const auto found = memory().device.find(static_cast<char*>(pointer));

@@ -73,13 +73,12 @@ def test_the_wheel_carries_its_libraries(tmp_path):
 def test_pip_installs_from_a_git_url(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
-    strict = re.search(
-        r"BATCHBAYES_WERROR:BOOL=(.*)", (ROOT / "build/release/CMakeCache.txt").read_text()
-    )[1]
+    cache = (ROOT / "build/release/CMakeCache.txt").read_text()
+    settings = dict(re.findall(r"^(\w+):\w+=(.*)", cache, re.MULTILINE))
+    # With the main build's settings, ccache has the objects.
+    defines = f"-DBATCHBAYES_CCACHE=ON -DBATCHBAYES_WERROR={settings['BATCHBAYES_WERROR']}"
     assert install_and_run(
-        f"git+file://{ROOT}",
-        tmp_path,
-        CMAKE_ARGS=f"-DBATCHBAYES_CCACHE=ON -DBATCHBAYES_WERROR={strict}",
+        f"git+file://{ROOT}", tmp_path, CMAKE_ARGS=defines, CXX=settings["CMAKE_CXX_COMPILER"]
     )
 
 

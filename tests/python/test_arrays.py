@@ -1,5 +1,6 @@
 """Other libraries' arrays, threads and interrupts."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -76,6 +77,22 @@ def test_a_device_array_is_asked_for_on_our_stream_and_device(blobs):
     with pytest.raises(bb.BackendError, match="cuda backend is unavailable"):
         bb.GaussianNB().fit(x, y).set_params(backend="cuda").predict(Producer())
     assert streams == [1]
+
+
+def test_a_negative_stride_as_older_cupy_writes_it(blobs):
+    x, y = blobs()
+    capsule = x[:, ::-1].__dlpack__()
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    # DLTensor's strides come after its data, device, ndim, dtype and shape.
+    strides = ctypes.POINTER(ctypes.c_int64).from_address(pointer_of(capsule, b"dltensor") + 32)
+    assert strides[1] == -1
+    strides[1] = (2**64 - 8) // 8
+    model = bb.GaussianNB().fit(x, y)
+    scorer = _core.make_scorer(model._fitted.model, model._placement(), [])
+    (found,) = scorer.score(_core.Rows(capsule, []), ["proba"], 0, False)
+    np.testing.assert_array_equal(found, model.predict_proba(x[:, ::-1].copy()))
 
 
 def test_rows_on_a_gpu_stay_there(blobs):

@@ -140,3 +140,23 @@ def test_an_unsupported_parameter_is_an_error(blobs, kind, parameter, value):
 def test_messages_use_pythons_names(blobs):
     with pytest.raises(bb.FitError, match=r"shrinkage=0\.1, or use LinearDiscriminantAnalysis"):
         bb.QuadraticDiscriminantAnalysis().fit(*blobs(15))
+
+
+def test_showing_a_model_in_a_notebook_derives_nothing(blobs):
+    x, y = blobs()
+    model = bb.QuadraticDiscriminantAnalysis().partial_fit(x[:2], y[:2])
+    assert "QuadraticDiscriminantAnalysis" in model._repr_html_()
+    assert "covariance_" in dir(model)
+
+
+def test_a_warning_points_at_the_caller(blobs):
+    x, y = blobs()
+    with pytest.warns(bb.DataWarning, match="'x7' is constant") as caught:
+        bb.LinearDiscriminantAnalysis().fit(np.c_[x, 0 * y], y)
+    assert caught[0].filename == __file__
+
+
+def test_components_may_wait_for_their_classes(blobs):
+    x, y = blobs()
+    model = bb.LinearDiscriminantAnalysis(n_components=2).partial_fit(x[y == 0], y[y == 0])
+    assert model.partial_fit(x[y > 0], y[y > 0]).transform(x).shape == (300, 2)
