@@ -1,5 +1,7 @@
 add_executable(batchbayes_cli
   arguments.cpp
+  bench.cpp
+  bench_text.cpp
   devices.cpp
   evaluate.cpp
   evaluation_text.cpp
@@ -24,4 +26,4 @@ if(BATCHBAYES_HAS_ARROW)
 endif()
 set_target_properties(batchbayes_cli PROPERTIES OUTPUT_NAME batchbayes)
 target_link_libraries(batchbayes_cli PRIVATE
-  batchbayes CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  batchbayes batchbayes_synthetic CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

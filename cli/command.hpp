@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -19,8 +20,9 @@ struct Argument {
 
   std::string name;  ///< "-o,--output", or "DATA" for a positional one.
   /// An option that fills a list takes values with commas between them, and may be repeated.
-  std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::filesystem::path*,
-               std::vector<std::string>*, std::vector<std::filesystem::path>*, Parser, Switch>
+  std::variant<bool*, int*, std::int64_t*, std::optional<std::int64_t>*, double*, std::string*,
+               std::filesystem::path*, std::vector<std::string>*,
+               std::vector<std::filesystem::path>*, Parser, Switch>
       target;
   std::string value_name;
   std::string help;
@@ -47,6 +49,7 @@ class Command {
 std::unique_ptr<Command> fit_command();
 std::unique_ptr<Command> stats_command();
 std::unique_ptr<Command> tune_command();
+std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();
 std::unique_ptr<Command> inspect_command();

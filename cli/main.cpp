@@ -63,9 +63,9 @@ int run(int argc, char** argv) {
       "Example:\n  batchbayes fit iris.csv --model qda --label species -o iris.model\n"
       "  batchbayes predict iris.model iris.csv --proba");
 
-  const std::array commands{fit_command(),     predict_command(), evaluate_command(),
-                            inspect_command(), stats_command(),   tune_command(),
-                            project_command(), sample_command(),  devices_command()};
+  const std::array commands{
+      fit_command(),  predict_command(), evaluate_command(), inspect_command(), stats_command(),
+      tune_command(), project_command(), sample_command(),   bench_command(),   devices_command()};
   for (const auto& command : commands) {
     const Command::Description description = command->describe();
     CLI::App* verb = app.add_subcommand(description.name, description.summary);

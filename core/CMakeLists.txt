@@ -2,6 +2,9 @@ target_sources(batchbayes PRIVATE
   accumulator.cpp
   background.cpp
   bad_rows.cpp
+  benchmark/host_ceilings.cpp
+  benchmark/jobs.cpp
+  benchmark/results.cpp
   categories.cpp
   centroids.cpp
   covariance.cpp

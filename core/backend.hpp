@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include <batchbayes/benchmark.hpp>
 #include <batchbayes/execution.hpp>
 
 #include "core/category_tables.hpp"
@@ -283,6 +284,8 @@ class ComputeBackend {
   /// Of each form, on rows in host memory. By default it scores one form after another.
   [[nodiscard]] virtual std::vector<Mistakes> score_path(FormPath path, const TrainingBatch& batch,
                                                          Index tile_rows) const;
+  /// By default the host's, on the current arena's threads.
+  [[nodiscard]] virtual Ceilings measure_ceilings(const BenchmarkOptions& how) const;
   /// Copies from the backend's own memory to the host's, after the work queued on `stream`.
   virtual void download(void* to, const void* from, Index bytes, void* /*stream*/) const {
     std::memcpy(to, from, bytes);

@@ -13,6 +13,10 @@ void dgemm_(const char* a_form, const char* b_form, const int* rows, const int* 
             const int* depth, const double* scale, const double* a, const int* a_stride,
             const double* b, const int* b_stride, const double* kept, double* product,
             const int* stride, std::size_t, std::size_t);
+void sgemm_(const char* a_form, const char* b_form, const int* rows, const int* columns,
+            const int* depth, const float* scale, const float* a, const int* a_stride,
+            const float* b, const int* b_stride, const float* kept, float* product,
+            const int* stride, std::size_t, std::size_t);
 void dsyrk_(const char* triangle, const char* form, const int* order, const int* depth,
             const double* scale, const double* a, const int* a_stride, const double* kept,
             double* product, const int* stride, std::size_t, std::size_t);
@@ -100,11 +104,28 @@ std::vector<double> product(Rows a, Rows b, const char* b_form, Index product_co
   return result;
 }
 
+template <Real T, class Gemm>
+void square_with(Gemm gemm, const T* a, Index order, T* result) {
+  const int size = static_cast<int>(order);
+  const T scale = 1;
+  const T kept = 0;
+  const SerialBlas serial;
+  gemm("N", "N", &size, &size, &size, &scale, a, &size, a, &size, &kept, result, &size, 1, 1);
+}
+
 }  // namespace
 
 std::vector<double> times(Rows a, Rows b) { return product(a, b, "N", b.columns); }
 
 std::vector<double> times_transposed(Rows a, Rows b) { return product(a, b, "T", b.count); }
+
+void square_of(const float* a, Index order, float* product) {
+  square_with(sgemm_, a, order, product);
+}
+
+void square_of(const double* a, Index order, double* product) {
+  square_with(dgemm_, a, order, product);
+}
 
 PackedMatrix gram(Rows a) {
   PackedMatrix packed(packed_size(a.count));

@@ -30,6 +30,9 @@ std::vector<double> times(Rows a, Rows b);
 std::vector<double> times_transposed(Rows a, Rows b);
 /// a a'
 PackedMatrix gram(Rows a);
+/// a a, for measuring the library.
+void square_of(const float* a, Index order, float* product);
+void square_of(const double* a, Index order, double* product);
 /// Adds scale a' a.
 void add_outer_products(std::span<double> packed, Rows a, double scale);
 

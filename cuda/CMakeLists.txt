@@ -1,5 +1,6 @@
 set(host_sources
   accumulator.cpp
+  ceilings.cpp
   counter.cpp
   cuda_backend.cpp
   device_covariances.cpp

@@ -72,6 +72,11 @@ class CudaBackend final : public detail::ComputeBackend {
     return cuda::make_evaluator(device_, layout);
   }
 
+  [[nodiscard]] Ceilings measure_ceilings(const BenchmarkOptions& how) const override {
+    return factoring_.use(
+        [&](Factoring& own) { return cuda::measure_ceilings(how, own.stream, own.libraries); });
+  }
+
   void download(void* to, const void* from, Index bytes, void* stream) const override {
     const DeviceScope scope(device_);
     auto* const producer = static_cast<cudaStream_t>(stream);

@@ -19,6 +19,8 @@ std::vector<detail::Breakdown> invert_factors(std::span<detail::PackedMatrix* co
                                               Index order, const Stream& stream,
                                               Libraries& libraries);
 
+Ceilings measure_ceilings(const BenchmarkOptions& how, const Stream& stream, Libraries& libraries);
+
 std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::ScoreForms forms,
                                                 Index tile_rows);
 

@@ -28,6 +28,7 @@ target_sources(batchbayes PRIVATE
   overlap.cpp
   part_folder.cpp
   prediction_table.cpp
+  report/benchmark_report.cpp
   report/chart.cpp
   report/page.cpp
   report/plots.cpp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <batchbayes/array.hpp>
+#include <batchbayes/benchmark.hpp>
 #include <batchbayes/column.hpp>
 #include <batchbayes/cross_check.hpp>
 #include <batchbayes/data_files.hpp>

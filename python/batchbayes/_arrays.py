@@ -24,7 +24,9 @@ def is_foreign(values: Any) -> bool:
     return hasattr(values, "__dlpack_device__") and not isinstance(values, np.ndarray)
 
 
-def _detached(values: Any) -> Any:
+def _exportable(values: Any) -> Any:
+    if str(getattr(values, "dtype", "")).endswith("bfloat16"):  # NumPy lacks it.
+        values = values.float() if hasattr(values, "float") else values.astype("float32")
     return values.detach() if getattr(values, "requires_grad", False) else values
 
 
@@ -39,7 +41,7 @@ def _on_its_device(values: Any) -> Any:
 def _capsule(values: Any) -> object:
     # The producer makes the stream that we name wait for its own work on the array.
     with _on_its_device(values):
-        return _detached(values).__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+        return _exportable(values).__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
 
 
 def cuda_device(values: Any) -> int | None:
@@ -53,7 +55,7 @@ def to_host(values: Any) -> Any:
         return values
     if cuda_device(values) is not None:
         return _core.to_host(_capsule(values))
-    return np.from_dlpack(_detached(values))
+    return np.from_dlpack(_exportable(values))
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ def test_a_table_without_rows_keeps_its_columns(program, iris, name):
 
 def test_a_build_without_arrow_says_what_is_missing(program, iris, programs):
     shutil.copy(programs.parent / "lib/libbatchbayes.so.0.1", program.folder)
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(program.folder)}
+    environment = {**os.environ, "LD_PRELOAD": str(program.folder / "libbatchbayes.so.0.1")}
     iris.to_parquet("t.parquet")
     for rest in ("t.parquet", "iris.csv -o out.arrow", "iris.csv -o out/"):
         program.fails(f"predict iris.model {rest}", "no Arrow module", "pyarrow", env=environment)

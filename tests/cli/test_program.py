@@ -9,7 +9,20 @@ FIT = "fit iris.csv --label species -o m --model"
 
 
 @pytest.mark.parametrize(
-    "verb", ["", "fit", "stats", "predict", "evaluate", "inspect", "project", "sample", "devices"]
+    "verb",
+    [
+        "",
+        "fit",
+        "stats",
+        "predict",
+        "evaluate",
+        "inspect",
+        "project",
+        "sample",
+        "devices",
+        "tune",
+        "bench",
+    ],
 )
 def test_every_help_has_an_example(program, verb):
     assert f"Example:\n  batchbayes {verb}" in program.run(f"{verb} --help").stdout

@@ -1,5 +1,6 @@
 add_library(conformance_suite OBJECT
   bad_rows_test.cpp
+  benchmark_test.cpp
   conformance.cpp
   degenerate_test.cpp
   derived_test.cpp

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,6 +58,8 @@ def test_results_are_the_callers_kind_of_array(blobs, library):
         found = getattr(model, method)(rows)
         assert type(found) is type(module.asarray(x))
         np.testing.assert_allclose(np.asarray(found), getattr(model, method)(x), rtol=1e-6)
+    coarse = module.asarray(x, dtype=module.bfloat16)
+    np.testing.assert_allclose(model.predict_proba(coarse), model.predict_proba(x), atol=0.02)
     assert model.score(rows, module.asarray(y)) == model.score(x, y)
     assert model.fit(rows, y.astype(str)).predict(rows).dtype.kind == "U"
 
@@ -121,7 +124,7 @@ def test_threads_share_a_model(blobs):
 
 
 @pytest.mark.parametrize("job", ["fit", "score", "logistic"])
-def test_ctrl_c_stops_a_job_that_would_take_hours(blobs, job):
+def test_ctrl_c_stops_a_job_of_many_minutes(blobs, job, request):
     x, y = blobs(4000, 600, 2)
     model = bb.QuadraticDiscriminantAnalysis().fit(x, y)
     # A view repeats one row without taking memory.
@@ -135,9 +138,15 @@ def test_ctrl_c_stops_a_job_that_would_take_hours(blobs, job):
     }
     # The timer can only run if the job has released the GIL.
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    # A process that was started in the background inherits the signal as ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         jobs[job]()
+    # Python would raise it after a job that had run to its end too.
+    assert time.monotonic() - start < 60
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -1,0 +1,137 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench_text.hpp"
+#include "datasets/synthetic.hpp"
+#include "model_arguments.hpp"
+#include "terminal.hpp"
+
+namespace batchbayes::cli {
+namespace {
+
+class Bench final : public Command {
+ public:
+  [[nodiscard]] Description describe() const override {
+    return {"bench", "Compare the backends on a shape or a file of your own",
+            "batchbayes bench --rows 200000 --features 64 --classes 10 --model qda --report "
+            "bench.html"};
+  }
+
+  Arguments arguments() override {
+    Argument data = data_argument(data_);
+    data.required = false;
+    data.help = "A table whose first rows to use; default: random rows";
+    Arguments settings = execution_arguments(execution_);
+    std::erase_if(settings, [](const Argument& one) { return one.name == "--precision"; });
+    settings[0].help = "Only this one: cpu, cuda or reference";
+    return joined(
+        {{data,
+          {"--rows", &rows_, "N", "Default: 100000"},
+          {"--features", &features_, "D", "Of random rows; default: 32"},
+          {"--classes", &classes_, "K", "Of random rows; default: 10"},
+          {"--model", [&](const std::string& name) { options_.model = parse_model_kind(name); },
+           "NAME", "Default: qda"},
+          {"--shrinkage",
+           [&](const std::string& text) {
+             options_.shrinkage = parse_shrinkage(text, options_).value_or(0);
+           },
+           "G", "As for fit"},
+          {"--rank", &options_.rank, "R", "As for fit"},
+          {"--label", &read_options_.label, "COLUMN", "The column that holds the classes"},
+          {"--labels", &read_options_.label_files, "FILE", "An NPY file of classes, one a row"},
+          {"--ignore", &read_options_.ignore, "A,B", "Columns to leave out"},
+          {"--seconds", &how_.seconds_a_job, "S", "How long to repeat each job for; default: 0.2"},
+          {"--report", &report_file_, "FILE", "Also write an HTML page with plots"},
+          json_argument(json_)},
+         input_arguments(read_options_),
+         settings});
+  }
+
+  void run() override {
+    options_.validate();
+    if (std::min({rows_, features_.value_or(1), classes_.value_or(1)}) < 1 ||
+        !(how_.seconds_a_job >= 0 && how_.seconds_a_job <= 3600))
+      throw UsageError(
+          "--rows, --features and --classes have to be positive, and --seconds from 0 to 3600");
+    data_.empty() ? draw_rows() : read_rows();
+    BenchResults results{.model = options_.model,
+                         .rows = table_.rows,
+                         .features = table_.features,
+                         .classes = std::ssize(table_.label_names),
+                         .threads = execution_.threads};
+    for (const Backend backend : {Backend::cpu, Backend::cuda, Backend::reference}) {
+      if (execution_.backend == Backend::automatic || execution_.backend == backend)
+        measure(backend, results);
+    }
+    results.devices = list_devices();
+    json_ ? print_json(to_json(results)) : print_summary(results);
+    std::fflush(stdout);
+    if (!report_file_.empty())
+      write_benchmark_report(results.backends, notes_on(results), report_file_);
+  }
+
+ private:
+  void measure(Backend backend, BenchResults& results) const {
+    Execution execution = execution_;
+    execution.backend = backend;
+    // The data's warnings are the same on every backend.
+    if (!results.backends.empty()) execution.on_warning = [](const std::string&) {};
+    try {
+      results.backends.push_back(
+          benchmark_backend(table_.x(), table_.labels(), options_, execution, how_));
+    } catch (const BackendError& error) {
+      if (execution_.backend == backend) throw;
+      results.cuda_problem = error.what();
+    }
+  }
+
+  void draw_rows() {
+    const Index classes = classes_.value_or(10);
+    table_.features = features_.value_or(32);
+    datasets::LabelledRows drawn =
+        datasets::SyntheticClasses(table_.features, classes, 1).rows(0, rows_);
+    if (options_.model == ModelKind::categorical_nb ||
+        options_.model == ModelKind::multinomial_nb) {
+      for (float& value : drawn.values) value = std::clamp(std::floor(value + 2), 0.0F, 4.0F);
+    }
+    table_.rows = rows_;
+    table_.float32_values = std::move(drawn.values);
+    table_.label_codes = std::move(drawn.labels);
+    for (Index k = 0; k < classes; ++k) table_.label_names.push_back(std::to_string(k));
+  }
+
+  void read_rows() {
+    if (features_ || classes_ || data_.size() > 1)
+      throw UsageError("give one table, or a shape with --features and --classes");
+    for (const Paths& inputs : {data_, read_options_.label_files})
+      check_output_is_no_input(report_file_, inputs);
+    read_options_.model = options_.model;
+    TableReader reader(data_, read_options_);
+    const bool has_rows = reader.read(table_, rows_);
+    table_.remove_bad_rows();
+    if (!has_rows || table_.rows == 0)
+      throw DataError("the data has no rows that can be used; give labelled rows");
+    if (table_.label_codes.empty())
+      throw UsageError("the classes are not given; add --label COLUMN or --labels FILE.npy");
+  }
+
+  Paths data_;
+  Index rows_ = 100'000;
+  std::optional<Index> features_;
+  std::optional<Index> classes_;
+  FitOptions options_;
+  ReadOptions read_options_;
+  Execution execution_;
+  BenchmarkOptions how_;
+  std::filesystem::path report_file_;
+  bool json_ = false;
+  TableBatch table_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<Bench>(); }
+
+}  // namespace batchbayes::cli

@@ -1,0 +1,52 @@
+#include "core/benchmark/timing.hpp"
+#include "cuda/cuda_backend.hpp"
+#include "cuda/runtime/memory.hpp"
+
+namespace batchbayes::cuda {
+namespace {
+
+/// Several calls are queued for each wait, so that the wait does not show.
+double best_seconds(const std::function<void()>& queue, const Stream& stream,
+                    const BenchmarkOptions& how) {
+  constexpr int calls = 8;
+  const auto work = [&] {
+    for (int call = 0; call < calls; ++call) queue();
+    stream.synchronise();
+  };
+  return detail::timings(work, how.seconds_a_job)[0] / calls;
+}
+
+template <Real T>
+double product_rate(const BenchmarkOptions& how, const Stream& stream, Libraries& libraries) {
+  // A card takes larger matrices than a core to reach its rate.
+  const int order = static_cast<int>(2 * how.product_order);
+  const Index size = Index{order} * order;
+  DeviceBuffer<T> factor;
+  DeviceBuffer<T> product;
+  factor.assign(std::vector<T>(size, T{0.3F}), stream);
+  product.reserve(size);
+  const auto multiply = [&] {
+    libraries.multiply_rows(factor.data(), order, factor.data(), order, order, product.data());
+  };
+  return 2 * static_cast<double>(size * order) / best_seconds(multiply, stream, how);
+}
+
+double copy_rate(const BenchmarkOptions& how, const Stream& stream) {
+  DeviceBuffer<char> from;
+  DeviceBuffer<char> to;
+  fill_bytes(from.reserve(how.copied_bytes), 1, how.copied_bytes, stream);
+  to.reserve(how.copied_bytes);
+  const auto copy = [&] {
+    copy_async(to.data(), from.data(), how.copied_bytes, cudaMemcpyDeviceToDevice, stream);
+  };
+  return 2 * static_cast<double>(how.copied_bytes) / best_seconds(copy, stream, how);
+}
+
+}  // namespace
+
+Ceilings measure_ceilings(const BenchmarkOptions& how, const Stream& stream, Libraries& libraries) {
+  return {product_rate<float>(how, stream, libraries), product_rate<double>(how, stream, libraries),
+          copy_rate(how, stream)};
+}
+
+}  // namespace batchbayes::cuda
