@@ -6,6 +6,9 @@ target_link_libraries(bench_jobs PUBLIC batchbayes_synthetic benchmark::benchmar
 add_executable(bench_cpu cpu_main.cpp)
 target_link_libraries(bench_cpu PRIVATE bench_jobs)
 
+add_library(bench_native MODULE native_calls.cpp)
+target_link_libraries(bench_native PRIVATE batchbayes)
+
 if(BATCHBAYES_HAS_CUDA)
   add_executable(bench_gpu gpu_jobs.cpp gpu_main.cpp
     ${PROJECT_SOURCE_DIR}/cuda/runtime/check.cpp ${PROJECT_SOURCE_DIR}/cuda/runtime/libraries.cpp)

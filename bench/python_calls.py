@@ -1,7 +1,7 @@
 """What a call from Python costs beyond the same call from C++, and the time to score one row."""
 
-import json
-import subprocess
+import ctypes
+import statistics
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -19,55 +19,45 @@ ESTIMATORS: dict[str, Any] = {
     "gaussian-nb": bb.GaussianNB,
 }
 MOST_EXTRA_COST = 0.05
-# The two take turns, and the best time of each counts, since noise only ever adds.
-ROUNDS = 4
+# Rows, features and classes, and where a model does not score all rows, how many.
+WORKLOADS: dict[str, tuple[int, int, int, dict[str, int]]] = {
+    "narrow": (4_000_000, 16, 4, {}),
+    "medium": (400_000, 128, 16, {"qda": 200_000}),
+    "wide": (100_000, 512, 100, {"qda": 5000, "gaussian-nb": 20_000}),
+}
+Job = Callable[[], object]
 
 
-def best_seconds(job: Callable[[], object], least_seconds: float = 0.1) -> float:
-    number = max(1, round(least_seconds / timeit.timeit(job, number=1)))
-    return min(timeit.repeat(job, number=number, repeat=3)) / number
+def best_seconds(job: Job) -> float:
+    return min(timeit.repeat(job, number=200, repeat=5)) / 200
 
 
-def native_runs(program: Program, workload: str) -> list[dict[str, Any]]:
-    command = [
-        str(program.programs / "bench_cpu"),
-        f"--benchmark_filter=/({'|'.join(ESTIMATORS)})/{workload}/",
-        "--benchmark_format=json",
-        "--benchmark_repetitions=3",
-        "--benchmark_min_time=0.1",
-    ]
-    runs = json.loads(subprocess.check_output(command))["benchmarks"]
-    return [run for run in runs if run["run_type"] == "iteration"]
+def extra_cost(ours: Job, native: Job) -> float:
+    """The median over rounds in an order that a drifting machine treats alike."""
+    ratios: list[float] = []
+    total = 0.0
+    while len(ratios) < 7 or total < 6:
+        times = [timeit.timeit(job, number=1) for job in (ours, native, native, ours)]
+        ratios.append((times[0] + times[3]) / (times[1] + times[2]))
+        total += sum(times)
+    return statistics.median(ratios) - 1
 
 
-def compare(program: Program, workload: str) -> dict[str, tuple[float, float]]:
-    runs = native_runs(program, workload)
-    rows, features, classes = (
-        int(runs[0][key]) for key in ("training_rows", "features", "classes")
+def compare(native: ctypes.CDLL, model: str, x: Any, y: Any, fresh: Any) -> list[float]:
+    def arguments(*arrays: Any) -> list[Any]:
+        return [
+            *(ctypes.c_void_p(one.ctypes.data) for one in arrays),
+            *map(ctypes.c_int64, arrays[0].shape),
+        ]
+
+    estimator = ESTIMATORS[model](backend="cpu")
+    fitting = extra_cost(
+        partial(estimator.fit, x, y), partial(native.fit_rows, model.encode(), *arguments(x, y))
     )
-    program.generate(rows, features, classes, first_row=rows)
-    fresh = np.load("x.npy")
-    program.generate(rows, features, classes)
-    x, y = np.load("x.npy"), np.load("y.npy")
-    jobs: dict[str, Callable[[], object]] = {}
-    for name, run in {"/".join(run["name"].split("/")[:3]): run for run in runs}.items():
-        step, model, _ = name.split("/")
-        estimator = ESTIMATORS[model](backend="cpu").fit(x, y)
-        estimator.predict_proba(fresh[:1])
-        scoring = partial(estimator.predict_proba, fresh[: int(run["rows"])])
-        jobs[name] = partial(estimator.fit, x, y) if step == "fit" else scoring
-    ours: dict[str, list[float]] = {name: [] for name in jobs}
-    for turn in range(ROUNDS):
-        runs += native_runs(program, workload) if turn else []
-        for name, job in jobs.items():
-            ours[name].append(best_seconds(job))
-    return {
-        name: (
-            min(times),
-            min(run["real_time"] for run in runs if run["name"].startswith(name)) / 1000,
-        )
-        for name, times in ours.items()
-    }
+    native.prepare_scoring()
+    score = partial(native.score_rows, *arguments(fresh))
+    np.testing.assert_allclose(estimator.predict_proba(fresh)[0, 0], score(), atol=1e-6)
+    return [fitting, extra_cost(partial(estimator.predict_proba, fresh), score)]
 
 
 def one_row(program: Program) -> dict[str, list[float]]:
@@ -85,13 +75,18 @@ def one_row(program: Program) -> dict[str, list[float]]:
 def main() -> int:
     program = Program.from_command_line(__doc__)
     missed = []
-    print("\n| Job | From Python, ms | From C++, ms | Extra |\n|---|--:|--:|--:|")
-    for workload in ("narrow", "medium", "wide"):
-        for name, (ours, native) in compare(program, workload).items():
-            print(
-                f"| {name} | {1000 * ours:.1f} | {1000 * native:.1f} | {ours / native - 1:+.1%} |"
-            )
-            missed += [name] * (ours / native - 1 >= MOST_EXTRA_COST)
+    native = ctypes.CDLL(str(program.programs.parent / "lib/libbench_native.so"))
+    native.score_rows.restype = ctypes.c_float
+    print("\n| Extra cost from Python | Fit | Score |\n|---|--:|--:|")
+    for workload, (rows, features, classes, scored) in WORKLOADS.items():
+        program.generate(rows, features, classes, first_row=rows)
+        fresh = np.load("x.npy")
+        program.generate(rows, features, classes)
+        x, y = np.load("x.npy"), np.load("y.npy")
+        for model in ESTIMATORS:
+            extra = compare(native, model, x, y, fresh[: scored.get(model)])
+            print(f"| {model}/{workload} | {extra[0]:+.1%} | {extra[1]:+.1%} |")
+            missed += [f"{model}/{workload}"] * (max(extra) >= MOST_EXTRA_COST)
     print("\n| One medium row | batchbayes, us | scikit-learn, us |\n|---|--:|--:|")
     for model, (ours, theirs) in one_row(program).items():
         print(f"| {model} | {1e6 * ours:.0f} | {1e6 * theirs:.0f} |")

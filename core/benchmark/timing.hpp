@@ -17,8 +17,8 @@ inline double seconds_of(const std::function<void()>& work) {
 inline std::vector<double> timings(const std::function<void()>& work, double seconds) {
   work();
   std::vector<double> times;
-  for (double total = 0; times.size() < 3 || total < seconds; total += times.back())
-    times.push_back(seconds_of(work));
+  double total = 0;
+  while (times.size() < 3 || total < seconds) total += times.emplace_back(seconds_of(work));
   std::sort(times.begin(), times.end());
   return times;
 }

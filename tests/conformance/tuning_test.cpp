@@ -83,8 +83,6 @@ TEST_F(Tune, SoDoOptionsWithoutAPath) {
 }
 
 TEST_F(Tune, LeavingOneOutEqualsRefits) {
-  if (target().instrumented)
-    GTEST_SKIP() << "skipped: hundreds of fits take too long in this build";
   Table table = blobs(26, 4, 3);
   table.at(5, 1) += 30;
   expect_refits(table, {}, grid(TuneOptions::leave_one_out));
@@ -98,8 +96,6 @@ TEST_F(Tune, LeavingOneOutEqualsRefits) {
 }
 
 TEST_F(Tune, SoDoesLeavingOutARowThatAllDependsOn) {
-  if (target().instrumented)
-    GTEST_SKIP() << "skipped: hundreds of fits take too long in this build";
   Table table = blobs(25, 3, 2);
   table.append_column([](Index) { return 1.0; });
   table.append_column([](Index row) { return row == 7 ? 1.0 : 0.0; });
