@@ -309,14 +309,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows, centre, np.ascontiguousarray(directions), unit_length, self._placement(origin)
         ), origin
 
-    def _linear_scores(self, X: Any, coefficients: Array, intercept: Array) -> Any:
-        # Centring keeps the digits of data that lies far from the origin.
-        model = self._state().model
-        centre = model.class_weights @ model.means / model.class_weights.sum()
-        scores, origin = self._project(X, centre, coefficients)
-        scores += intercept + coefficients @ centre
-        return origin.give(scores[:, 0] if len(self.classes_) == 2 else scores)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file that the program reads too."""
         self._state().model.save(os.fspath(path))
@@ -329,3 +321,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if path is not None:
             Path(path).write_bytes(exported.SerializeToString())
         return exported
+
+
+class Linear(Classifier):
+    """One whose class scores are w.x + b."""
+
+    @fitted_attribute
+    def _linear(self, fitted: Fitted) -> tuple[Array, Array]:
+        return fitted.linear()
+
+    @property
+    def coef_(self) -> Any:
+        return self._linear[0]
+
+    @property
+    def intercept_(self) -> Any:
+        return self._linear[1]
+
+    def decision_function(self, X: Any) -> Any:
+        coefficients, intercept = self._linear
+        # Centring keeps the digits of data that lies far from the origin.
+        model = self._state().model
+        centre = model.class_weights @ model.means / model.class_weights.sum()
+        scores, origin = self._project(X, centre, coefficients)
+        scores += intercept + coefficients @ centre
+        return origin.give(scores[:, 0] if len(self.classes_) == 2 else scores)

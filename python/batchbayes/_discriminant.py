@@ -7,7 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from batchbayes import _core
 from batchbayes._arrays import Array, to_host
-from batchbayes._base import fitted_attribute, refuse
+from batchbayes._base import Linear, fitted_attribute, refuse
 from batchbayes._fitted import Fitted, Options
 from batchbayes._generative import Generative
 
@@ -49,7 +49,9 @@ class _Discriminant(Generative):
         return float(chosen[0]) if len(chosen) else fitted.model.options["shrinkage"]
 
 
-class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Discriminant):
+class LinearDiscriminantAnalysis(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Discriminant, Linear
+):
     """Gaussian classes that share one covariance, with scikit-learn's parameters.
 
     `shrinkage` may also be "ledoit-wolf" or "oas", and goes with any solver.
@@ -99,18 +101,6 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         return fitted.model.covariance(0)
 
     @fitted_attribute
-    def _linear(self, fitted: Fitted) -> tuple[Array, Array]:
-        return fitted.linear()
-
-    @property
-    def coef_(self) -> Any:
-        return self._linear[0]
-
-    @property
-    def intercept_(self) -> Any:
-        return self._linear[1]
-
-    @fitted_attribute
     def _fisher(self, fitted: Fitted) -> tuple[Array, Array, Array]:
         if len(fitted.classes) == 1:
             return fitted.model.means[0], np.empty((0, self.n_features_in_)), np.empty(0)
@@ -131,9 +121,6 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     @property
     def _n_features_out(self) -> int:
         return len(self.explained_variance_ratio_)
-
-    def decision_function(self, X: Any) -> Any:
-        return self._linear_scores(X, self.coef_, self.intercept_)
 
     def transform(self, X: Any) -> Any:
         """The Fisher projection, with unit variance within the classes."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from batchbayes import _core
 from batchbayes._arrays import Array
-from batchbayes._base import Classifier, fitted_attribute, refuse
+from batchbayes._base import Linear, fitted_attribute, refuse
 from batchbayes._fitted import Fitted, Options, Placement
 from batchbayes._labels import Labels
 
@@ -19,7 +19,7 @@ _ONLY_VALUES = {
 }
 
 
-class LogisticRegression(Classifier):
+class LogisticRegression(Linear):
     """Binary or multinomial, with an L2 penalty or none, and with scikit-learn's parameters.
 
     Features need no scaling. The fit stops at a gradient of `tol` / 100 in standardised units.
@@ -123,17 +123,6 @@ class LogisticRegression(Classifier):
         possible = np.isfinite(intercept)
         return coefficients - coefficients[possible].mean(0), intercept - intercept[possible].mean()
 
-    @property
-    def coef_(self) -> Any:
-        return self._linear[0]
-
-    @property
-    def intercept_(self) -> Any:
-        return self._linear[1]
-
     @fitted_attribute
     def n_iter_(self, fitted: Fitted) -> Array:
         return np.array([fitted.model.iterations], np.int32)
-
-    def decision_function(self, X: Any) -> Any:
-        return self._linear_scores(X, self.coef_, self.intercept_)
