@@ -109,7 +109,7 @@ FormCache::Prepared FormCache::make(const ComputeBackend& backend, const MatrixV
   }
   const bool try_float32 =
       make_float32_ && backend.id() != Backend::reference &&
-      (execution.precision == Precision::f32 ||
+      (execution.precision == Precision::f32 || execution.precision == Precision::tf32 ||
        (execution.precision == Precision::automatic && x.type == DataType::float32));
   const auto float32 = try_float32 ? shared(make_float32_(execution.precision)) : nullptr;
   return {{backend.id(), float32 ? DataType::float32 : DataType::float64},

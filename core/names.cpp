@@ -13,7 +13,8 @@ namespace {
 
 // Each list is in the order of its enumeration.
 constexpr std::array backends{"auto", "cpu", "cuda", "reference"};
-constexpr std::array precisions{"auto", "f64", "f32"};
+constexpr std::array precisions{"auto", "f64", "f32", "tf32"};
+constexpr std::array gpu_kernels{"auto", "fma", "tensor"};
 constexpr std::array data_types{"float32", "float64"};
 constexpr std::array model_kinds{
     "qda",         "lda",     "gaussian-nb", "bernoulli-nb", "categorical-nb", "multinomial-nb",
@@ -44,6 +45,7 @@ Enum parse(std::span<const char* const> names, std::string_view name, std::strin
 
 std::string_view to_string(Backend backend) { return spell(backends, backend); }
 std::string_view to_string(Precision precision) { return spell(precisions, precision); }
+std::string_view to_string(GpuKernels kernels) { return spell(gpu_kernels, kernels); }
 std::string_view to_string(DataType type) { return spell(data_types, type); }
 std::string_view to_string(ModelKind kind) { return spell(model_kinds, kind); }
 std::string_view to_string(FitStatus status) { return spell(fit_statuses, status); }
@@ -56,6 +58,10 @@ Backend parse_backend(std::string_view name) { return parse<Backend>(backends, n
 
 Precision parse_precision(std::string_view name) {
   return parse<Precision>(precisions, name, "precision");
+}
+
+GpuKernels parse_gpu_kernels(std::string_view name) {
+  return parse<GpuKernels>(gpu_kernels, name, "kind of GPU kernel");
 }
 
 ModelKind parse_model_kind(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <batchbayes/views.hpp>
@@ -20,7 +21,15 @@ enum class Backend {
 enum class Precision {
   automatic,  ///< The input's type, but float64 for any model or row that float32 would get wrong.
   f64,
-  f32,  ///< Rounds the input to float32, and waives the accuracy bound.
+  f32,   ///< Rounds the input to float32, and waives the accuracy bound.
+  tf32,  ///< Coarser still: QDA on a GPU multiplies with 11 bits. Elsewhere it is `f32`.
+};
+
+/// How a GPU forms QDA's distances and the covariances.
+enum class GpuKernels {
+  automatic,
+  fma,     ///< Plain multiply-adds, for any card.
+  tensor,  ///< Tensor cores. Never falls back.
 };
 
 using WarningHandler = std::function<void(const std::string&)>;
@@ -43,6 +52,7 @@ struct Execution {
   /// Called between the steps of a long job, which it may stop by throwing. With it, large batches
   /// are taken in slices, which changes a fit's rounding.
   std::function<void()> poll = {};
+  GpuKernels gpu_kernels = GpuKernels::automatic;
 };
 
 /// Gives the warning to the handler, or without one to standard error.
@@ -62,6 +72,8 @@ struct Devices {
   std::vector<std::string> instruction_sets;  ///< The one in use comes first.
   std::vector<GpuInfo> gpus;
   std::string cuda_problem;  ///< Why there is no GPU; empty if there is one.
+  /// Of the compiler, the libraries and the driver in use: each a name and its version.
+  std::vector<std::pair<std::string, std::string>> versions = {};
 };
 
 /// Loads the CUDA module if there is one, and checks each card.
@@ -69,9 +81,11 @@ Devices list_devices();
 
 std::string_view to_string(Backend backend);
 std::string_view to_string(Precision precision);
+std::string_view to_string(GpuKernels kernels);
 std::string_view to_string(DataType type);
 Backend parse_backend(std::string_view name);
 Precision parse_precision(std::string_view name);
+GpuKernels parse_gpu_kernels(std::string_view name);
 
 std::string_view version();
 
