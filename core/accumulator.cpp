@@ -204,7 +204,7 @@ void Accumulator::add(const MatrixView& x, const LabelView& labels, const Weight
   if (x.rows == 0) return;
   const Index known_classes = state_->classes.size();
   try {
-    state_->add(x, detail::BatchLabels(labels), weights);
+    state_->add(x, detail::BatchLabels(labels, &state_->context), weights);
   } catch (...) {
     state_->classes.truncate(known_classes);
     // What a refused first batch has settled is left to the next.

@@ -1,6 +1,9 @@
 #include "core/labels.hpp"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -8,6 +11,7 @@
 #include <utility>
 
 #include "core/bad_rows.hpp"
+#include "core/job_context.hpp"
 
 namespace batchbayes::detail {
 
@@ -76,12 +80,15 @@ std::optional<std::int32_t> find_class(const Dictionary& classes, const std::str
   return std::nullopt;
 }
 
-BatchLabels::BatchLabels(const LabelView& labels) {
+BatchLabels::BatchLabels(const LabelView& labels, const JobContext* context) : context_(context) {
   std::visit([this](const auto& values) { encode(values); }, labels.values);
 }
 
 template <class Label>
 void BatchLabels::encode(std::span<const Label> labels) {
+  if constexpr (std::is_integral_v<Label>) {
+    if (encode_small(labels)) return;
+  }
   std::unordered_map<Label, std::int32_t> code_of;
   own_codes_.resize(labels.size());
   for (Index row = 0; row < std::ssize(labels); ++row) {
@@ -98,20 +105,40 @@ void BatchLabels::encode(std::span<const Label> labels) {
   codes_ = own_codes_;
 }
 
-void BatchLabels::encode(std::span<const std::int32_t> labels) {
-  // Small non-negative labels, the usual kind, serve as their own codes.
-  constexpr std::uint32_t small = 1 << 14;
-  std::vector<char> used(small);
-  for (const std::int32_t label : labels) {
-    if (label < 0 || std::cmp_greater_equal(label, small)) return encode<std::int32_t>(labels);
-    used[label] = 1;
+template <std::integral Label>
+bool BatchLabels::encode_small(std::span<const Label> labels) {
+  constexpr std::int64_t small = 1 << 14;
+  constexpr bool converts = !std::same_as<Label, std::int32_t>;
+  constexpr Index least_rows = 1 << 16;
+  // The last flag is for any other label.
+  std::vector<std::atomic<bool>> used(small + 1);
+  if (converts) own_codes_.resize(labels.size());
+  const auto take = [labels, flags = used.data(), codes = own_codes_.data()](const auto& rows) {
+    for (Index row = rows.begin(), end = rows.end(); row < end; ++row) {
+      const auto code = std::min<std::uint64_t>(labels[row], small);
+      // Reading first keeps the cache line shared.
+      if (!flags[code].load(std::memory_order_relaxed)) flags[code] = true;
+      if (converts) codes[row] = static_cast<std::int32_t>(code);
+    }
+  };
+  const tbb::blocked_range<Index> all(0, std::ssize(labels), least_rows);
+  if (context_ != nullptr && all.is_divisible()) {
+    context_->run([&] { tbb::parallel_for(all, take); });
+  } else {
+    take(all);
   }
-  for (std::uint32_t label = 0; label < small; ++label) {
-    if (used[label] == 0) continue;
+  if (used[small]) return false;
+  for (std::int64_t label = 0; label < small; ++label) {
+    if (!used[label]) continue;
     names_.resize(label);
     names_.emplace_back(std::to_string(label));
   }
-  codes_ = labels;
+  if constexpr (converts) {
+    codes_ = own_codes_;
+  } else {
+    codes_ = labels;
+  }
+  return true;
 }
 
 void BatchLabels::encode(const EncodedLabels& labels) {

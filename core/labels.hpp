@@ -13,6 +13,8 @@
 
 namespace batchbayes::detail {
 
+class JobContext;
+
 /// The value of a label that is a finite number. A long double holds any 64-bit integer exactly.
 std::optional<long double> label_number(std::string_view label);
 
@@ -52,8 +54,9 @@ std::optional<std::int32_t> find_class(const Dictionary& classes, const std::str
 /// A batch's labels as codes into a short table, so that no later step handles text.
 class BatchLabels {
  public:
-  /// Host codes are checked here; device codes are left to the backend.
-  explicit BatchLabels(const LabelView& labels);
+  /// Host codes are checked here; device codes are left to the backend. With a context, its threads
+  /// share the work.
+  explicit BatchLabels(const LabelView& labels, const JobContext* context = nullptr);
   BatchLabels(const BatchLabels&) = delete;
   BatchLabels& operator=(const BatchLabels&) = delete;
 
@@ -63,11 +66,14 @@ class BatchLabels {
   [[nodiscard]] const std::vector<std::optional<std::string>>& names() const { return names_; }
 
  private:
-  void encode(std::span<const std::int32_t> labels);
   void encode(const EncodedLabels& labels);
   template <class Label>
   void encode(std::span<const Label> labels);
+  /// Small non-negative integers, the usual labels, serve as their own codes. False for others.
+  template <std::integral Label>
+  bool encode_small(std::span<const Label> labels);
 
+  const JobContext* context_;
   std::span<const std::int32_t> codes_;
   MemorySpace space_ = MemorySpace::host;
   std::vector<std::optional<std::string>> names_;

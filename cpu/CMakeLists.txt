@@ -6,6 +6,7 @@ target_sources(batchbayes PRIVATE
   reference/reference_sums.cpp
   simd/block_scorer.cpp
   simd/discrete_terms.cpp
+  simd/early_termination.cpp
   simd/moment_kernels.cpp
   simd/packed_form.cpp
   simd/run_buffer.cpp

@@ -161,7 +161,8 @@ Schema choose_schema(TableSource& source, const ReadOptions& options) {
   if (columns.empty()) columns = remaining_columns(source, taken, options);
   if (columns.empty())
     throw DataError(
-        fmt::format("{} has no column left to be a feature; check its --delimiter, and --ignore",
+        fmt::format("{} has no column left to be a feature; check that it is not empty, its "
+                    "--delimiter, and --ignore",
                     source.name()));
   // Unnamed columns are matched by position later, which relies on their order.
   if (!source.has_names()) std::sort(columns.begin(), columns.end());

@@ -20,9 +20,10 @@ enum PerRow {
   per_row_count
 };
 
+constexpr Index reuse_rows = 256;
+
 /// Triangles too large for the cache are reused over several tiles while they are in it.
 Index block_tiles_for(const ScoreForm& form, Index tile_rows) {
-  constexpr Index reuse_rows = 256;
   constexpr Index cached_values = Index{32} << 10;
   const bool large =
       form.kind == FormKind::quadratic && form.classes * packed_size(form.features) > cached_values;
@@ -90,27 +91,59 @@ Workspace<T> BlockScorer<T>::make_workspace(const MatrixView& x,
 }
 
 template <Real T>
+const EarlyTermination<T>* BlockScorer<T>::early_termination(const ResultPointers& results) const {
+  if (!can_terminate_early(*form_, results)) return nullptr;
+  tbb::collaborative_call_once(early_made_, [&] { early_.emplace(*form_, packed_); });
+  return &early_.value();
+}
+
+template <Real T>
+Index BlockScorer<T>::task_rows(const ResultPointers& results) const {
+  return can_terminate_early(*form_, results) ? reuse_rows : block_rows();
+}
+
+template <Real T>
 void BlockScorer<T>::score(const MatrixView& x, RowSet rows, const ResultPointers& results,
                            Workspace<T>& work, std::vector<Index>& hard_rows) const {
+  const EarlyTermination<T>* early = early_termination(results);
+  if (early == nullptr) return score_blocks(x, rows, results, work, hard_rows, nullptr);
+  for (Index offset = 0; offset < rows.count; offset += EarlyTermination<T>::stretch_rows) {
+    const RowSet stretch = rows.part(offset, EarlyTermination<T>::stretch_rows);
+    const std::optional<RowSet> ordered = early->begin(x, stretch, work.early);
+    score_blocks(x, ordered.value_or(stretch), results, work, hard_rows, ordered ? early : nullptr);
+  }
+}
+
+template <Real T>
+void BlockScorer<T>::score_blocks(const MatrixView& x, RowSet rows, const ResultPointers& results,
+                                  Workspace<T>& work, std::vector<Index>& hard_rows,
+                                  const EarlyTermination<T>* early) const {
   const Index height = kernels_.tile_rows;
+  const bool kernel_fetches = form_->kind == FormKind::linear || form_->kind == FormKind::diagonal;
   for (Index offset = 0; offset < rows.count; offset += block_rows()) {
     const RowSet block = rows.part(offset, block_rows());
-    const Index tiles = (block.count + height - 1) / height;
-    const auto tile_at = [&](Index t) {
-      return Tile{block.part(t * height, height), work.tiles.data() + t * tile_size_,
-                  &work.distances[t * distances_size_], work, height};
-    };
-    for (Index t = 0; t < tiles && reads_tiles(x); ++t)
-      load_rows(kernels_, x, tile_at(t).rows, tile_at(t).values);
-    for (Index k = 0; form_->kind == FormKind::quadratic && k < form_->classes; ++k) {
-      for (Index t = 0; t < tiles; ++t) {
-        measure_to(k, &work.tiles[t * tile_size_], work,
-                   &work.distances[t * distances_size_ + k * height]);
+    const Lookahead ahead = kernel_fetches ? rows_after(x, block) : Lookahead();
+    Index tiles = 0;
+    for (; tiles * height < block.count; ++tiles) {
+      if (!reads_tiles(x)) continue;
+      load_rows(kernels_, x, block.part(tiles * height, height), &work.tiles[tiles * tile_size_],
+                ahead);
+    }
+    if (early != nullptr) {
+      early->measure(block, {work.tiles.data(), work.centred.data(), work.distances.data()},
+                     results, work.early);
+    } else if (form_->kind == FormKind::quadratic) {
+      for (Index k = 0; k < form_->classes; ++k) {
+        for (Index t = 0; t < tiles; ++t) {
+          measure_to(k, &work.tiles[t * tile_size_], work,
+                     &work.distances[t * distances_size_ + k * height]);
+        }
       }
     }
     for (Index t = 0; t < tiles; ++t) {
-      Tile tile = tile_at(t);
-      measure(x, tile);
+      Tile tile{block.part(t * height, height), work.tiles.data() + t * tile_size_,
+                &work.distances[t * distances_size_], work, height};
+      measure(x, tile, ahead);
       write_columns(tile, tile.scores, form_->classes, results, results.products);
       finish(tile, results);
       if (results.needs_distance()) write_distances(x, tile, results);
@@ -128,20 +161,26 @@ template <Real T>
 void BlockScorer<T>::measure_to(Index covariance, const T* tile, Workspace<T>& work,
                                 T* distance) const {
   const std::span<const T> packed = packed_.covariances[covariance];
-  if (!form_->is_spectral(covariance))
-    return kernels_.triangular(packed.data(), form_->features, tile, work.centred.data(), distance);
+  if (!form_->is_spectral(covariance)) {
+    kernels_.triangular(packed.data(), form_->features, tile, work.centred.data(), distance, {});
+    return;
+  }
   const Index rank = form_->spectra[covariance].rank();
   kernels_.spectrum(packed.data(), form_->features, rank, tile, work.centred.data(),
                     work.squares.data());
-  kernels_.linear(packed.last(rank + 1).data(), rank + 1, 1, work.squares.data(), distance);
+  kernels_.linear(packed.last(rank + 1).data(), rank + 1, 1, work.squares.data(), distance, {});
   for (Index i = 0; i < kernels_.tile_rows; ++i) distance[i] = std::max(distance[i], T{0});
 }
 
 template <Real T>
-void BlockScorer<T>::measure(const MatrixView& x, Tile& tile) const {
+void BlockScorer<T>::measure(const MatrixView& x, Tile& tile, Lookahead ahead) const {
   const Index features = form_->features;
   const Index classes = form_->classes;
   Workspace<T>& work = tile.work;
+  const auto measure_diagonals = [&](DiagonalTerms terms) {
+    kernels_.diagonal[static_cast<std::size_t>(terms)](packed_.diagonals.data(), features, classes,
+                                                       tile.values, tile.scores, ahead);
+  };
   std::fill(work.added.begin(), work.added.end(), 0);
   if constexpr (std::same_as<T, double>) {
     if (discrete_) discrete_->add(x, tile.rows, tile.values, work.discrete, work.added.data());
@@ -151,17 +190,18 @@ void BlockScorer<T>::measure(const MatrixView& x, Tile& tile) const {
   } else if (form_->kind == FormKind::linear) {
     kernels_.centre(packed_.centre.data(), packed_.scales.data(), features, tile.values,
                     tile.column(extent));
-    kernels_.linear(packed_.coefficients.data(), features, classes, tile.values, tile.scores);
+    kernels_.linear(packed_.coefficients.data(), features, classes, tile.values, tile.scores,
+                    ahead);
   } else if (skips_missing_) {
-    kernels_.diagonal_with_gaps(packed_.diagonals.data(), features, classes, tile.values,
-                                tile.scores);
+    measure_diagonals(DiagonalTerms::with_gaps);
     std::transform(tile.values, tile.values + features * tile.height, tile.values,
                    [](T value) { return static_cast<T>(std::isnan(value)); });
-    kernels_.linear(packed_.missing_terms.data(), features, classes, tile.values,
-                    work.proba.data());
+    kernels_.linear(packed_.missing_terms.data(), features, classes, tile.values, work.proba.data(),
+                    {});
     for (Index at = 0; at < classes * tile.height; ++at) work.added[at] += work.proba[at];
   } else if (form_->kind == FormKind::diagonal) {
-    kernels_.diagonal(packed_.diagonals.data(), features, classes, tile.values, tile.scores);
+    measure_diagonals(packed_.has_remainders ? DiagonalTerms::with_remainders
+                                             : DiagonalTerms::plain);
   }
 }
 
@@ -169,6 +209,8 @@ template <Real T>
 void BlockScorer<T>::finish(Tile& tile, const ResultPointers& results) const {
   Workspace<T>& work = tile.work;
   const Index classes = form_->classes;
+  const bool needs_log_sum =
+      results.log_proba != nullptr || results.top_proba != nullptr || results.needs_distance();
   kernels_.posteriors({
       .classes = classes,
       .offsets = packed_.offsets.data(),
@@ -176,15 +218,19 @@ void BlockScorer<T>::finish(Tile& tile, const ResultPointers& results) const {
       .added = adds_terms() ? work.added.data() : nullptr,
       .scores = tile.scores,
       .proba = results.proba != nullptr || !form_->losses.empty() ? work.proba.data() : nullptr,
-      .normalise = results.log_proba != nullptr || results.top_k > 0 || results.needs_distance(),
+      .normalise = results.log_proba != nullptr,
       .best_score = tile.column(best_score),
-      .label = tile.column(label),
-      .log_sum = tile.column(log_sum),
+      .label = needs_log_sum || results.labels != nullptr ? tile.column(label) : nullptr,
+      .log_sum = needs_log_sum ? tile.column(log_sum) : nullptr,
       .least_distance = tile.column(least_distance),
       .nearest = results.needs_distance() ? tile.column(nearest) : nullptr,
+      .top_k = results.top_k,
+      .top_classes = work.top_classes.data(),
+      .top_proba = work.top_proba.data(),
   });
   if (!form_->losses.empty()) {
-    kernels_.linear(packed_.losses.data(), classes, classes, work.proba.data(), work.risks.data());
+    kernels_.linear(packed_.losses.data(), classes, classes, work.proba.data(), work.risks.data(),
+                    {});
     kernels_.least(work.risks.data(), classes, tile.column(risk), tile.column(label));
     for (Index i = 0; i < tile.rows.count; ++i)
       results.store(results.risk, tile.rows[i], tile.column(risk)[i]);
@@ -193,9 +239,6 @@ void BlockScorer<T>::finish(Tile& tile, const ResultPointers& results) const {
     scatter(tile.column(label), tile.height, 1, tile.rows, results.labels);
   write_columns(tile, work.proba.data(), classes, results, results.proba);
   write_columns(tile, tile.scores, classes, results, results.log_proba);
-  if (results.top_k == 0) return;
-  kernels_.top_k(tile.scores, classes, results.top_k, work.top_proba.data(),
-                 work.top_classes.data());
   write_columns(tile, work.top_proba.data(), results.top_k, results, results.top_proba);
   if (results.top_classes != nullptr) {
     scatter(work.top_classes.data(), tile.height, results.top_k, tile.rows, results.top_classes);
@@ -208,6 +251,10 @@ void BlockScorer<T>::write_columns(Tile& tile, const T* values, Index columns,
   if (destination == nullptr) return;
   const auto write = [&]<Real To>(To* out) {
     if (tile.rows.list != nullptr) return scatter(values, tile.height, columns, tile.rows, out);
+    if constexpr (std::same_as<To, T>) {
+      if (tile.rows.count == tile.height && stores_exactly(columns))
+        return kernels_.store_tile(values, columns, out + tile.rows.first * columns);
+    }
     T* rows = tile.work.rows.data();
     kernels_.store_tile(values, columns, rows);
     std::copy_n(rows, tile.rows.count * columns, out + tile.rows.first * columns);

@@ -36,7 +36,7 @@ void DiscreteTerms::add(const MatrixView& x, RowSet rows, const double* values, 
                        scratch.fed.data()))
       continue;
     tiles_.linear(planes_[p].data(), form_.features, form_.classes, scratch.fed.data(),
-                  scratch.terms.data());
+                  scratch.terms.data(), {});
     add_terms(scratch, added);
   }
   if (x.is_sparse() || !form_.categorical_columns.empty()) {
@@ -49,7 +49,7 @@ void DiscreteTerms::add(const MatrixView& x, RowSet rows, const double* values, 
       kernels_.combine_rows(table_.data(), width_, scratch.picks.data(), scratch.amounts.data(),
                             count, &scratch.by_row[i * width_]);
     }
-    tiles_.load_tile(scratch.by_row.data(), width_, form_.classes, scratch.terms.data());
+    tiles_.load_tile(scratch.by_row.data(), width_, form_.classes, scratch.terms.data(), false);
     add_terms(scratch, added);
   }
   std::transform(added, added + form_.classes * height, added,

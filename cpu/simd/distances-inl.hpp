@@ -8,140 +8,131 @@
 #define BATCHBAYES_DISTANCES_INL
 #endif
 
-#include "cpu/simd/tile-inl.hpp"
+#include "cpu/simd/column-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace batchbayes::detail::HWY_NAMESPACE {
 
-/// One value for each row of a tile.
-template <class T>
-struct Column {
-  Vector<T> part[tile_vectors];
-
-  static HWY_INLINE Column all(T value) {
-    Column column;
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v) column.part[v] = hn::Set(Tag<T>(), value);
-    return column;
-  }
-
-  static HWY_INLINE Column load(const T* tile, Index index) {
-    Column column;
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v) {
-      column.part[v] = hn::Load(Tag<T>(), tile + index * tile_rows<T> + v * lanes<T>);
-    }
-    return column;
-  }
-
-  HWY_INLINE void store(T* tile, Index index) const {
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v) {
-      hn::Store(part[v], Tag<T>(), tile + index * tile_rows<T> + v * lanes<T>);
-    }
-  }
-
-  HWY_INLINE void add_into(T* tile, Index index) {
-    const Column old = load(tile, index);
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v) part[v] = hn::Add(part[v], old.part[v]);
-    store(tile, index);
-  }
-
-  [[nodiscard]] HWY_INLINE Column minus(T value) const {
-    Column difference;
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v) {
-      difference.part[v] = hn::Sub(part[v], hn::Set(Tag<T>(), value));
-    }
-    return difference;
-  }
-
-  HWY_INLINE void add_product(const Column& other, T factor) {
-    const Vector<T> broadcast = hn::Set(Tag<T>(), factor);
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v)
-      part[v] = hn::MulAdd(other.part[v], broadcast, part[v]);
-  }
-
-  HWY_INLINE void add_square(const Column& other) {
-    HWY_UNROLL(4)
-    for (Index v = 0; v < tile_vectors; ++v) {
-      part[v] = hn::MulAdd(other.part[v], other.part[v], part[v]);
-    }
-  }
-};
-
-/// Calls `panel(height, first)` for each panel of `count` results, with the height as a constant.
+/// Calls `panel(height)` with the height of the first panel of `count` results as a constant.
 template <Index Height, Index FirstHeight = Height, class Panel>
-HWY_INLINE void for_each_panel(Index count, Panel panel) {
+HWY_INLINE void for_first_panel(Index count, Panel panel) {
   if constexpr (FirstHeight > 1) {
     if (first_panel_height(count, Height) < FirstHeight) {
-      return for_each_panel<Height, FirstHeight - 1>(count, panel);
+      return for_first_panel<Height, FirstHeight - 1>(count, panel);
     }
   }
-  panel(std::integral_constant<Index, FirstHeight>(), 0);
-  for (Index first = FirstHeight; first < count; first += Height) {
+  panel(std::integral_constant<Index, FirstHeight>());
+}
+
+/// Calls `panel(height, first)` for each panel, with the height as a constant.
+template <Index Height, class Panel>
+HWY_INLINE void for_each_panel(Index count, Panel panel) {
+  for_first_panel<Height>(count, [&](auto height) HWY_ATTR { panel(height, 0); });
+  for (Index first = first_panel_height(count, Height); first < count; first += Height) {
     panel(std::integral_constant<Index, Height>(), first);
   }
 }
 
+/// Spreads a `Lookahead` over the columns that a kernel is going to read.
+template <class T>
+class Fetcher {
+ public:
+  /// With nothing to fetch it stays on the tile, which costs less than a branch.
+  Fetcher(Lookahead ahead, Index columns, const T* tile)
+      : next_(ahead.bytes > 0 ? ahead.start
+                              : static_cast<const std::byte*>(static_cast<const void*>(tile))),
+        step_(static_cast<Index>(
+            static_cast<float>(ahead.bytes) / static_cast<float>(columns * column_lines) + 0.9F)) {}
+
+  HWY_INLINE void operator()() {
+    HWY_UNROLL(4)
+    for (Index line = 0; line < column_lines; ++line, next_ += step_)
+      __builtin_prefetch(next_, 0, 2);
+  }
+
+ private:
+  static constexpr Index column_lines = (tile_rows<T> * sizeof(T) + 63) / 64;
+  const std::byte* next_;
+  Index step_;
+};
+
 /// sums[i] += sum over j of packed[j][i] * tile[j].
-template <class T, Index Height>
+template <class T, Index Height, class... Fetch>
 HWY_INLINE void add_products(const T*& packed, Index columns, const T* tile,
-                             Column<T> (&sums)[Height]) {
+                             Column<T> (&sums)[Height], Fetch&... fetch) {
   for (Index j = 0; j < columns; ++j, packed += Height) {
     const auto values = Column<T>::load(tile, j);
+    (fetch(), ...);
     HWY_UNROLL(6)
     for (Index i = 0; i < Height; ++i) sums[i].add_product(values, packed[i]);
   }
 }
 
-/// Whitened coordinates `first` onward. A feature is centred when the triangle first reaches it.
+/// The sum of squares of the whitened coordinates `first` onward. A feature is centred when the
+/// triangle first reaches it.
 template <class T, Index Height>
-HWY_NOINLINE const T* triangular_panel(const T* packed, Index first, const T* tile, T* centred,
-                                       T* distance) {
+HWY_INLINE Column<T> triangular_panel(const T*& packed, Index first, const T* tile, T* centred) {
   Column<T> whitened[Height];
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) whitened[i] = Column<T>::all(*packed++);
   add_products<T, Height>(packed, first, centred, whitened);
+  auto sum = Column<T>::all(0);
   HWY_UNROLL(6)
   for (Index j = 0; j < Height; ++j) {
     const auto values = Column<T>::load(tile, first + j).minus(*packed++);
     values.store(centred, first + j);
     HWY_UNROLL(6)
     for (Index i = j; i < Height; ++i) whitened[i].add_product(values, *packed++);
+    if (j == 0) sum = whitened[0].squared();
+    if (j > 0) sum.add_square(whitened[j]);
   }
-  auto sum = Column<T>::all(0);
-  HWY_UNROLL(6)
-  for (Index i = 0; i < Height; ++i) sum.add_square(whitened[i]);
-  sum.add_into(distance, 0);
-  return packed;
+  return sum;
+}
+
+/// It rounds as the epilogue does, and a distance only grows, so the full score is below too.
+template <class T>
+HWY_INLINE bool all_below(const Bar<T>& bar, const T* distance) {
+  auto score = Column<T>::all(bar.offset);
+  score.add_product(Column<T>::load(distance, 0), T(-0.5));
+  const auto limit = Column<T>::load(bar.scores, 0);
+  auto below = hn::Lt(score.part[0], limit.part[0]);
+  HWY_UNROLL(4)
+  for (Index v = 1; v < tile_vectors; ++v)
+    below = hn::And(below, hn::Lt(score.part[v], limit.part[v]));
+  return hn::AllTrue(Tag<T>(), below);
 }
 
 template <class T>
-void triangular(const T* packed, Index features, const T* tile, T* centred, T* distance) {
-  Column<T>::all(0).store(distance, 0);
-  for_each_panel<product_panel>(features, [&](auto height, Index first) HWY_ATTR {
-    packed = triangular_panel<T, height()>(packed, first, tile, centred, distance);
+HWY_FLATTEN Index triangular(const T* packed, Index features, const T* tile, T* centred,
+                             T* distance, Bar<T> bar) {
+  for_first_panel<product_panel>(features, [&](auto height) HWY_ATTR {
+    triangular_panel<T, height()>(packed, 0, tile, centred).store(distance, 0);
   });
+  Index first = first_panel_height(features, product_panel);
+  for (; first < features; first += product_panel) {
+    if (bar.scores != nullptr && all_below(bar, distance)) break;
+    triangular_panel<T, product_panel>(packed, first, tile, centred).add_into(distance, 0);
+  }
+  return first;
 }
 
 template <class T, Index Height>
-HWY_NOINLINE const T* linear_panel(const T* packed, Index features, const T* tile, T* products) {
+HWY_INLINE void linear_panel(const T*& packed, Index features, const T* tile, T* products,
+                             Fetcher<T>& fetch) {
   Column<T> sums[Height];
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) sums[i] = Column<T>::all(0);
-  add_products<T, Height>(packed, features, tile, sums);
+  add_products<T, Height>(packed, features, tile, sums, fetch);
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) sums[i].store(products, i);
-  return packed;
 }
 
 template <class T>
-void linear(const T* packed, Index features, Index classes, const T* tile, T* products) {
+HWY_FLATTEN void linear(const T* packed, Index features, Index classes, const T* tile, T* products,
+                        Lookahead ahead) {
+  Fetcher<T> fetch(ahead, features * panel_count(classes, product_panel), tile);
   for_each_panel<product_panel>(classes, [&](auto height, Index first) HWY_ATTR {
-    packed = linear_panel<T, height()>(packed, features, tile, products + first * tile_rows<T>);
+    linear_panel<T, height()>(packed, features, tile, products + first * tile_rows<T>, fetch);
   });
 }
 
@@ -156,9 +147,7 @@ HWY_NOINLINE const T* spectrum_panel(const T* packed, Index columns, const T* ce
   add_products<T, Height>(packed, columns, centred, sums);
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) {
-    auto square = Column<T>::all(0);
-    square.add_square(sums[i]);
-    if (is_last) sums[i] = square;
+    if (is_last) sums[i] = sums[i].squared();
     sums[i].store(coordinates, i);
   }
   return packed;
@@ -188,50 +177,69 @@ void spectrum(const T* packed, Index features, Index rank, const T* tile, T* cen
 
 template <class T>
 void centre(const T* centre, const T* scales, Index features, T* tile, T* extent) {
-  auto sum = Column<T>::all(0);
-  for (Index j = 0; j < features; ++j) {
+  const auto add = [=](Index j, Column<T>& sum) HWY_ATTR {
     const auto values = Column<T>::load(tile, j).minus(centre[j]);
     values.store(tile, j);
     auto scaled = Column<T>::all(0);
     scaled.add_product(values, scales[j]);
     sum.add_square(scaled);
+  };
+  // One sum would wait for itself.
+  auto even = Column<T>::all(0);
+  auto odd = Column<T>::all(0);
+  for (Index j = 0; j + 1 < features; j += 2) {
+    add(j, even);
+    add(j + 1, odd);
   }
-  sum.store(extent, 0);
+  if (features % 2 == 1) add(features - 1, even);
+  even.store(extent, 0);
+  odd.add_into(extent, 0);
 }
 
-template <class T, Index Height, bool Gaps>
-HWY_NOINLINE const T* diagonal_panel_of(const T* packed, Index features, const T* tile,
-                                        T* distances) {
+template <class T, Index Height, DiagonalTerms Terms>
+HWY_INLINE void diagonal_panel_of(const T*& packed, Index features, const T* tile, T* distances,
+                                  Fetcher<T>& fetch) {
   // Short sums keep the rounding error of a long one down.
   constexpr Index group = 32;
-  for (Index i = 0; i < Height; ++i) Column<T>::all(0).store(distances, i);
   for (Index first = 0; first < features; first += group) {
     Column<T> sums[Height];
     HWY_UNROLL(4)
     for (Index i = 0; i < Height; ++i) sums[i] = Column<T>::all(0);
     for (Index j = first; j < std::min(first + group, features); ++j) {
       const auto values = Column<T>::load(tile, j);
+      fetch();
       HWY_UNROLL(4)
-      for (Index i = 0; i < Height; ++i, packed += 3) {
-        auto scaled = Column<T>::all(packed[2]);
-        scaled.add_product(values.minus(packed[0]), packed[1]);
-        for (Index v = 0; Gaps && v < tile_vectors; ++v) {
+      for (Index i = 0; i < Height; ++i) {
+        const auto centred = values.minus(*packed++);
+        Column<T> scaled;
+        if constexpr (Terms == DiagonalTerms::with_remainders) {
+          scaled = Column<T>::all(packed[1]);
+          scaled.add_product(centred, packed[0]);
+          packed += 2;
+        } else {
+          scaled = centred.times(Column<T>::all(*packed++));
+        }
+        for (Index v = 0; Terms == DiagonalTerms::with_gaps && v < tile_vectors; ++v) {
           scaled.part[v] = hn::IfThenZeroElse(hn::IsNaN(values.part[v]), scaled.part[v]);
         }
         sums[i].add_square(scaled);
       }
     }
     HWY_UNROLL(4)
-    for (Index i = 0; i < Height; ++i) sums[i].add_into(distances, i);
+    for (Index i = 0; i < Height; ++i) {
+      if (first == 0) sums[i].store(distances, i);
+      if (first > 0) sums[i].add_into(distances, i);
+    }
   }
-  return packed;
 }
 
-template <class T, bool Gaps>
-void diagonal(const T* packed, Index features, Index classes, const T* tile, T* distances) {
+template <class T, DiagonalTerms Terms>
+HWY_FLATTEN void diagonal(const T* packed, Index features, Index classes, const T* tile,
+                          T* distances, Lookahead ahead) {
+  Fetcher<T> fetch(ahead, features * panel_count(classes, diagonal_panel), tile);
   for_each_panel<diagonal_panel>(classes, [&](auto height, Index first) HWY_ATTR {
-    packed = diagonal_panel_of<T, height(), Gaps>(packed, features, tile,
-                                                  distances + first * tile_rows<T>);
+    diagonal_panel_of<T, height(), Terms>(packed, features, tile, distances + first * tile_rows<T>,
+                                          fetch);
   });
 }
 

@@ -11,91 +11,175 @@
 
 #include <limits>
 
-#include "cpu/simd/tile-inl.hpp"
+#include "cpu/simd/column-inl.hpp"
+#include "cpu/simd/exp-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace batchbayes::detail::HWY_NAMESPACE {
 
-/// Accurate to 1 ulp for arguments from -inf to 0.
-template <class T>
-HWY_INLINE Vector<T> exp_of_negative(Vector<T> x) {
-  const Tag<T> tag;
-  // Beyond the cutoff the result is 0, and computing it would take the slow path for underflow.
-  const auto in_range = hn::Gt(x, hn::Set(tag, std::same_as<T, float> ? T(-104) : T(-746)));
-  return hn::IfThenElseZero(in_range, hn::Exp(tag, hn::IfThenElseZero(in_range, x)));
-}
-
 /// Turns distances into scores, and finds the best.
-template <class T>
-HWY_INLINE void find_best(const Epilogue<T>& e, Index lane) {
+template <class T, bool Labelled>
+HWY_INLINE void find_best(const Epilogue<T>& e) {
   const Tag<T> tag;
   constexpr T infinity = std::numeric_limits<T>::infinity();
-  auto best = hn::Set(tag, -infinity);
-  auto least = hn::Set(tag, infinity);
-  auto label = hn::Zero(tag);
-  auto nearest = hn::Zero(tag);
-  auto poison = hn::Zero(tag);
+  auto best = Column<T>::all(-infinity);
+  auto label = Column<T>::all(0);
+  auto poison = Column<T>::all(0);
   for (Index k = 0; k < e.classes; ++k) {
-    const Index at = k * tile_rows<T> + lane;
     if (e.bias[k] == infinity) {
-      hn::Store(hn::Set(tag, -infinity), tag, e.scores + at);
+      Column<T>::all(-infinity).store(e.scores, k);
       continue;
     }
-    const auto index = hn::Set(tag, static_cast<T>(k));
-    const auto distance = hn::Add(hn::Load(tag, e.scores + at), hn::Set(tag, e.bias[k]));
-    poison = hn::MulAdd(distance, hn::Zero(tag), poison);
-    auto score = hn::MulAdd(distance, hn::Set(tag, T(-0.5)), hn::Set(tag, e.offsets[k]));
-    if (e.added != nullptr) score = hn::Add(score, hn::Load(tag, e.added + at));
-    hn::Store(score, tag, e.scores + at);
-    label = hn::IfThenElse(hn::Gt(score, best), index, label);
-    best = hn::Max(best, score);
-    if (e.nearest == nullptr) continue;
-    nearest = hn::IfThenElse(hn::Lt(distance, least), index, nearest);
-    least = hn::Min(least, distance);
+    const auto distance = Column<T>::load(e.scores, k).plus(Column<T>::all(e.bias[k]));
+    poison.add_product(distance, 0);
+    auto score = Column<T>::all(e.offsets[k]);
+    score.add_product(distance, T(-0.5));
+    if (e.added != nullptr) score = score.plus(Column<T>::load(e.added, k));
+    score.store(e.scores, k);
+    HWY_UNROLL(4)
+    for (Index v = 0; v < tile_vectors; ++v) {
+      if constexpr (Labelled) {
+        label.part[v] = hn::IfThenElse(hn::Gt(score.part[v], best.part[v]),
+                                       hn::Set(tag, static_cast<T>(k)), label.part[v]);
+      }
+      best.part[v] = hn::Max(best.part[v], score.part[v]);
+    }
   }
-  hn::Store(hn::Add(best, poison), tag, e.best_score + lane);
-  hn::Store(label, tag, e.label + lane);
-  if (e.nearest == nullptr) return;
-  hn::Store(least, tag, e.least_distance + lane);
-  hn::Store(nearest, tag, e.nearest + lane);
+  best.plus(poison).store(e.best_score, 0);
+  if constexpr (Labelled) label.store(e.label, 0);
 }
 
 template <class T>
-HWY_INLINE void log_sum_exp(const Epilogue<T>& e, Index lane) {
+void find_nearest(const Epilogue<T>& e) {
   const Tag<T> tag;
-  const auto best = hn::Load(tag, e.best_score + lane);
-  const auto label = hn::Load(tag, e.label + lane);
-  // Leaving out the winner's 1 keeps its log posterior accurate when that is nearly 0.
-  auto others = hn::Zero(tag);
-  for (Index k = 0; k < e.classes; ++k) {
-    const Index at = k * tile_rows<T> + lane;
-    const auto term = exp_of_negative<T>(hn::Sub(hn::Load(tag, e.scores + at), best));
-    if (e.proba != nullptr) hn::Store(term, tag, e.proba + at);
-    others =
-        hn::Add(others, hn::IfThenZeroElse(hn::Eq(label, hn::Set(tag, static_cast<T>(k))), term));
+  for (Index lane = 0; lane < tile_rows<T>; lane += lanes<T>) {
+    auto least = hn::Set(tag, std::numeric_limits<T>::infinity());
+    auto nearest = hn::Zero(tag);
+    for (Index k = 0; k < e.classes; ++k) {
+      const auto distance =
+          hn::Add(hn::Load(tag, e.scores + k * tile_rows<T> + lane), hn::Set(tag, e.bias[k]));
+      const auto nearer = hn::Lt(distance, least);
+      nearest = hn::IfThenElse(nearer, hn::Set(tag, static_cast<T>(k)), nearest);
+      least = hn::IfThenElse(nearer, distance, least);
+    }
+    hn::Store(least, tag, e.least_distance + lane);
+    hn::Store(nearest, tag, e.nearest + lane);
   }
+}
+
+/// Adds exp(score - best score) of `Count` classes to the total, and to the sum of the others
+/// unless the class is the winner.
+template <class T, Index Count>
+HWY_INLINE void add_terms(const Epilogue<T>& e, Index first, Column<T>& total, Column<T>& others) {
+  const Tag<T> tag;
+  constexpr Index vectors = Count * tile_vectors;
+  const auto lane = [](Index at) { return at % tile_vectors * lanes<T>; };
+  Vector<T> terms[vectors];
+  HWY_UNROLL(4)
+  for (Index at = 0; at < vectors; ++at) {
+    terms[at] = hn::Sub(hn::Load(tag, e.scores + first * tile_rows<T> + at * lanes<T>),
+                        hn::Load(tag, e.best_score + lane(at)));
+  }
+  exp_of_negatives<T, vectors>(terms);
   if (e.proba != nullptr) {
-    const auto one = hn::Set(tag, T(1));
-    const auto scale = hn::Div(one, hn::Add(one, others));
-    for (Index at = lane; at < e.classes * tile_rows<T>; at += tile_rows<T>) {
-      hn::Store(hn::Mul(hn::Load(tag, e.proba + at), scale), tag, e.proba + at);
+    HWY_UNROLL(4)
+    for (Index at = 0; at < vectors; ++at) {
+      hn::Store(terms[at], tag, e.proba + first * tile_rows<T> + at * lanes<T>);
+      total.part[at % tile_vectors] = hn::Add(total.part[at % tile_vectors], terms[at]);
     }
   }
-  if (!e.normalise) return;
-  const auto log_sum = hn::Log1p(tag, others);
-  hn::Store(log_sum, tag, e.log_sum + lane);
-  for (Index at = lane; at < e.classes * tile_rows<T>; at += tile_rows<T>) {
-    hn::Store(hn::Sub(hn::Sub(hn::Load(tag, e.scores + at), best), log_sum), tag, e.scores + at);
+  if (e.log_sum == nullptr) return;
+  HWY_UNROLL(4)
+  for (Index at = 0; at < vectors; ++at) {
+    const Index k = first + at / tile_vectors;
+    const auto wins = hn::Eq(hn::Load(tag, e.label + lane(at)), hn::Set(tag, static_cast<T>(k)));
+    others.part[at % tile_vectors] =
+        hn::Add(others.part[at % tile_vectors], hn::IfThenZeroElse(wins, terms[at]));
   }
+}
+
+template <class T>
+HWY_INLINE void log_sum_exp(const Epilogue<T>& e) {
+  const Tag<T> tag;
+  constexpr Index together = 4 / tile_vectors;
+  auto total = Column<T>::all(0);
+  // Leaving out the winner's 1 keeps its log posterior accurate when that is nearly 0.
+  auto others = Column<T>::all(0);
+  Index k = 0;
+  for (; k + together <= e.classes; k += together) add_terms<T, together>(e, k, total, others);
+  if (k < e.classes) add_terms<T, 1>(e, k, total, others);
+  if (e.proba != nullptr) {
+    // A row of NaN has no terms at all, and gets posteriors of 0.
+    const auto one = hn::Set(tag, T{1});
+    HWY_UNROLL(4)
+    for (auto& part : total.part) part = hn::Div(one, hn::Max(part, one));
+    for (k = 0; k < e.classes; ++k) Column<T>::load(e.proba, k).times(total).store(e.proba, k);
+  }
+  if (e.log_sum == nullptr) return;
+  HWY_UNROLL(4)
+  for (auto& part : others.part) part = hn::Log1p(tag, part);
+  others.store(e.log_sum, 0);
+}
+
+/// Turns scores into log posteriors.
+template <class T>
+HWY_INLINE void normalise(const Epilogue<T>& e, T* scores, Index columns) {
+  const auto best = Column<T>::load(e.best_score, 0);
+  const auto log_sum = Column<T>::load(e.log_sum, 0);
+  for (Index k = 0; k < columns; ++k)
+    Column<T>::load(scores, k).minus(best).minus(log_sum).store(scores, k);
+}
+
+/// Insertion into a sorted list in every lane at once. Only a higher score displaces, so ties keep
+/// class order.
+template <class T>
+void rank(const Epilogue<T>& request) {
+  const Epilogue<T> e = request;
+  const Tag<T> tag;
+  T* top_scores = e.top_proba;
+  for (Index lane = 0; lane < tile_rows<T>; lane += lanes<T>) {
+    const auto at = [lane](Index column) { return column * tile_rows<T> + lane; };
+    for (Index k = 0; k < e.classes; ++k) {
+      auto value = hn::Load(tag, e.scores + at(k));
+      auto index = hn::Set(tag, static_cast<T>(k));
+      if (k >= e.top_k &&
+          hn::AllFalse(tag, hn::Gt(value, hn::Load(tag, top_scores + at(e.top_k - 1))))) {
+        continue;
+      }
+      const auto candidate = value;
+      for (Index place = 0; place < std::min(k, e.top_k); ++place) {
+        const auto held_value = hn::Load(tag, top_scores + at(place));
+        const auto held_index = hn::Load(tag, e.top_classes + at(place));
+        const auto displaced = hn::Gt(candidate, held_value);
+        hn::Store(hn::IfThenElse(displaced, value, held_value), tag, top_scores + at(place));
+        hn::Store(hn::IfThenElse(displaced, index, held_index), tag, e.top_classes + at(place));
+        value = hn::IfThenElse(displaced, held_value, value);
+        index = hn::IfThenElse(displaced, held_index, index);
+      }
+      if (k >= e.top_k) continue;
+      hn::Store(value, tag, top_scores + at(k));
+      hn::Store(index, tag, e.top_classes + at(k));
+    }
+  }
+  if (e.log_sum == nullptr) return;
+  normalise(e, top_scores, e.top_k);
+  for (Index at = 0; at < e.top_k * tile_rows<T>; at += lanes<T>)
+    hn::Store(exp_of_negative<T>(hn::Load(tag, top_scores + at)), tag, e.top_proba + at);
 }
 
 template <class T>
 void posteriors(const Epilogue<T>& request) {
+  if (request.nearest != nullptr) find_nearest(request);
   // A copy, so that stores through its pointers cannot be taken to change it.
-  const Epilogue<T> epilogue = request;
-  for (Index lane = 0; lane < tile_rows<T>; lane += lanes<T>) find_best(epilogue, lane);
-  if (epilogue.proba == nullptr && !epilogue.normalise) return;
-  for (Index lane = 0; lane < tile_rows<T>; lane += lanes<T>) log_sum_exp(epilogue, lane);
+  const Epilogue<T> e = request;
+  if (e.label != nullptr) {
+    find_best<T, true>(e);
+  } else {
+    find_best<T, false>(e);
+  }
+  if (e.proba != nullptr || e.log_sum != nullptr) log_sum_exp(e);
+  if (e.top_k > 0) rank(request);
+  if (e.normalise) normalise(e, e.scores, e.classes);
 }
 
 template <class T>
@@ -111,40 +195,6 @@ void least_column(const T* tile, Index columns, T* value, T* column) {
     }
     hn::Store(least, tag, value + lane);
     hn::Store(index, tag, column + lane);
-  }
-}
-
-/// Insertion into a sorted list in every lane at once. Only a higher value displaces, so ties keep
-/// class order.
-template <class T>
-void top_k(const T* log_proba, Index classes, Index count, T* top_proba, T* top_classes) {
-  const Tag<T> tag;
-  for (Index lane = 0; lane < tile_rows<T>; lane += lanes<T>) {
-    const auto at = [lane](Index column) { return column * tile_rows<T> + lane; };
-    for (Index k = 0; k < classes; ++k) {
-      auto value = hn::Load(tag, log_proba + at(k));
-      auto index = hn::Set(tag, static_cast<T>(k));
-      if (k >= count &&
-          hn::AllFalse(tag, hn::Gt(value, hn::Load(tag, top_proba + at(count - 1))))) {
-        continue;
-      }
-      const auto candidate = value;
-      for (Index rank = 0; rank < std::min(k, count); ++rank) {
-        const auto held_value = hn::Load(tag, top_proba + at(rank));
-        const auto held_index = hn::Load(tag, top_classes + at(rank));
-        const auto displaced = hn::Gt(candidate, held_value);
-        hn::Store(hn::IfThenElse(displaced, value, held_value), tag, top_proba + at(rank));
-        hn::Store(hn::IfThenElse(displaced, index, held_index), tag, top_classes + at(rank));
-        value = hn::IfThenElse(displaced, held_value, value);
-        index = hn::IfThenElse(displaced, held_index, index);
-      }
-      if (k >= count) continue;
-      hn::Store(value, tag, top_proba + at(k));
-      hn::Store(index, tag, top_classes + at(k));
-    }
-    for (Index rank = 0; rank < count; ++rank) {
-      hn::Store(exp_of_negative<T>(hn::Load(tag, top_proba + at(rank))), tag, top_proba + at(rank));
-    }
   }
 }
 

@@ -21,12 +21,21 @@ constexpr Index width = lanes<double>;
 
 /// A ragged strip is filled with zeros, without reading past the row.
 template <class T, bool Ragged>
-HWY_INLINE Doubles load_strip(const void* row, Index column, Index features) {
-  const T* values = static_cast<const T*>(row) + column;
+HWY_INLINE Doubles load_strip(const T* values, Index remaining) {
   if constexpr (Ragged) {
-    double padded[width] = {};
-    for (Index j = 0; j < width; ++j) padded[j] = column + j < features ? values[j] : 0;
-    return load_as<double>(padded);
+    const hn::Rebind<T, Tag<double>> tag;
+    auto strip = hn::Zero(tag);
+    HWY_UNROLL(8)
+    for (Index j = 1; j < width; ++j) {
+      if (j > remaining) break;
+      strip = hn::IfThenElse(hn::Eq(hn::Iota(tag, 1), hn::Set(tag, static_cast<T>(j))),
+                             hn::Set(tag, values[j - 1]), strip);
+    }
+    if constexpr (std::same_as<T, double>) {
+      return strip;
+    } else {
+      return hn::PromoteTo(doubles, strip);
+    }
   } else {
     return load_as<double>(values);
   }
@@ -34,73 +43,92 @@ HWY_INLINE Doubles load_strip(const void* row, Index column, Index features) {
 
 /// Centres `Count` strips. Differences from the first row are summed rather than the values, so
 /// that the mean of a constant is exact.
-template <class T, bool Weighted, Index Count, bool Ragged>
+template <class T, bool Weighted, bool Diagonal, Index Count, bool Ragged>
 HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_strip) {
   const Index column = first_strip * width;
-  double* slots = strips.values + first_strip * strips.stride + run.first_slot * width;
-  const auto slot = [&](Index s, Index row) { return slots + s * strips.stride + row * width; };
+  const std::byte* data = run.data + column * sizeof(T);
+  const auto values_of = [=](Index row) {
+    return static_cast<const T*>(static_cast<const void*>(data + run.rows[row] * run.row_bytes));
+  };
+  const auto load = [=](const T* values, Index s) HWY_ATTR {
+    return load_strip<T, Ragged>(values + s * width, strips.features - column);
+  };
+  const auto slot = [=](Index s, Index row) {
+    return strips.values + (first_strip + s) * strips.stride + (run.first_slot + row) * width;
+  };
   Doubles pivot[Count];
-  Doubles shift[Count];
-  Doubles scatter[Count];
+  Doubles sums[Count];
   HWY_UNROLL(4)
   for (Index s = 0; s < Count; ++s) {
-    pivot[s] = load_strip<T, Ragged>(run.rows[0], column + s * width, strips.features);
-    shift[s] = scatter[s] = hn::Zero(doubles);
+    pivot[s] = load(values_of(0), s);
+    sums[s] = hn::Zero(doubles);
   }
   for (Index row = 0; row < run.count; ++row) {
     // The rows lie too far apart for the processor to see the pattern.
+    const std::byte* ahead =
+        data + run.rows[row + run.rows_ahead] * run.row_bytes + run.bytes_ahead;
     HWY_UNROLL(4)
-    for (Index line = 0; line < Count * width; line += 64 / sizeof(T))
-      hwy::Prefetch(static_cast<const T*>(run.rows[row]) + column + Count * width + line);
+    for (std::size_t line = 0; line < Count * width * sizeof(T); line += 64)
+      __builtin_prefetch(ahead + line, 0, 2);
+    // Rows seldom start on a cache line.
+    __builtin_prefetch(ahead + Count * width * sizeof(T) - 1, 0, 2);
+    const T* values = values_of(row);
     HWY_UNROLL(4)
     for (Index s = 0; s < Count; ++s) {
-      const Doubles difference = hn::Sub(
-          load_strip<T, Ragged>(run.rows[row], column + s * width, strips.features), pivot[s]);
-      hn::Store(difference, doubles, slot(s, row));
-      shift[s] = Weighted ? hn::MulAdd(difference, hn::Set(doubles, run.weights[row]), shift[s])
-                          : hn::Add(difference, shift[s]);
+      const Doubles difference = hn::Sub(load(values, s), pivot[s]);
+      hn::Store(difference, doubles,
+                Diagonal ? strips.values + (row * Count + s) * width : slot(s, row));
+      sums[s] = Weighted ? hn::MulAdd(difference, hn::Set(doubles, run.weights[row]), sums[s])
+                         : hn::Add(difference, sums[s]);
     }
   }
+  Doubles shift[Count];
   HWY_UNROLL(4)
   for (Index s = 0; s < Count; ++s) {
-    shift[s] = hn::Div(shift[s], hn::Set(doubles, run.total_weight));
+    shift[s] = hn::Div(sums[s], hn::Set(doubles, run.total_weight));
     hn::StoreU(hn::Add(pivot[s], shift[s]), doubles, run.mean + column + s * width);
+    sums[s] = hn::Zero(doubles);
   }
   for (Index row = 0; row < run.count; ++row) {
     const Doubles root = hn::Set(doubles, Weighted ? run.root_weights[row] : 1);
     HWY_UNROLL(4)
     for (Index s = 0; s < Count; ++s) {
-      Doubles centred = hn::Sub(hn::Load(doubles, slot(s, row)), shift[s]);
+      double* stored = Diagonal ? strips.values + (row * Count + s) * width : slot(s, row);
+      Doubles centred = hn::Sub(hn::Load(doubles, stored), shift[s]);
       if (Weighted) centred = hn::Mul(centred, root);
-      if (run.scatter == nullptr) {
-        hn::Store(centred, doubles, slot(s, row));
+      if (Diagonal) {
+        sums[s] = hn::MulAdd(centred, centred, sums[s]);
       } else {
-        scatter[s] = hn::MulAdd(centred, centred, scatter[s]);
+        hn::Store(centred, doubles, stored);
       }
     }
   }
-  if (run.scatter == nullptr) return;
   HWY_UNROLL(4)
-  for (Index s = 0; s < Count; ++s)
-    hn::StoreU(scatter[s], doubles, run.scatter + column + s * width);
+  for (Index s = 0; s < Count; ++s) {
+    if (Diagonal) hn::StoreU(sums[s], doubles, run.scatter + column + s * width);
+  }
 }
 
-template <class T, bool Weighted>
+template <class T, bool Weighted, bool Diagonal>
 HWY_NOINLINE void centre_all_strips(const Run& run, Strips strips) {
   const Index whole = strips.features / width;
   Index s = 0;
-  for (; s + 4 <= whole; s += 4) centre_strips<T, Weighted, 4, false>(run, strips, s);
-  for (; s + 2 <= whole; s += 2) centre_strips<T, Weighted, 2, false>(run, strips, s);
-  for (; s < whole; ++s) centre_strips<T, Weighted, 1, false>(run, strips, s);
-  if (whole * width < strips.features) centre_strips<T, Weighted, 1, true>(run, strips, whole);
+  for (; s + strips_at_once <= whole; s += strips_at_once)
+    centre_strips<T, Weighted, Diagonal, strips_at_once, false>(run, strips, s);
+  for (; s + 2 <= whole; s += 2) centre_strips<T, Weighted, Diagonal, 2, false>(run, strips, s);
+  for (; s < whole; ++s) centre_strips<T, Weighted, Diagonal, 1, false>(run, strips, s);
+  if (whole * width < strips.features)
+    centre_strips<T, Weighted, Diagonal, 1, true>(run, strips, whole);
 }
 
 template <class T>
 void centre_run(const Run& run, Strips strips) {
   if (run.weights != nullptr) {
-    centre_all_strips<T, true>(run, strips);
+    (run.scatter != nullptr ? centre_all_strips<T, true, true>
+                            : centre_all_strips<T, true, false>)(run, strips);
   } else {
-    centre_all_strips<T, false>(run, strips);
+    (run.scatter != nullptr ? centre_all_strips<T, false, true>
+                            : centre_all_strips<T, false, false>)(run, strips);
   }
 }
 
@@ -113,6 +141,13 @@ HWY_NOINLINE void add_block(const Strips strips, Index rows, Index down, Index a
   for (Index i = 0; i < width; ++i) {
     HWY_UNROLL(3)
     for (Index s = 0; s < Count; ++s) sums[i][s] = hn::Zero(doubles);
+  }
+  // The block's place in a large matrix has long left the cache.
+  HWY_UNROLL(8)
+  for (Index i = 0; i < width; ++i) {
+    const double* out = packed + packed_index(down * width + i, across * width);
+    HWY_UNROLL(4)
+    for (Index j = 0; j < Count * width + 7; j += 8) hwy::Prefetch(out + j);
   }
   const double* left = strips.values + down * strips.stride;
   const double* right = strips.values + across * strips.stride;

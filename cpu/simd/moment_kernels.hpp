@@ -2,9 +2,13 @@
 // of every row, one vector a row, so that each operand of the scatter product is one stream.
 #pragma once
 
+#include <cstddef>
+
 #include <batchbayes/views.hpp>
 
 namespace batchbayes::detail {
+
+inline constexpr Index strips_at_once = 4;
 
 struct Strips {
   double* values;
@@ -14,14 +18,19 @@ struct Strips {
 
 /// Rows of one class. Arrays with a value for each feature are padded to whole strips.
 struct Run {
-  const void* const* rows;  ///< Each with adjacent columns.
+  const std::byte* data;  ///< Rows with adjacent columns.
+  Index row_bytes;
+  const Index* rows;
   Index count;
+  /// While a value is read, the one so many entries of `rows` and so many bytes on is prefetched.
+  Index rows_ahead;
+  Index bytes_ahead;
   const double* weights;  ///< Null if all are 1.
   const double* root_weights;
   double total_weight;
   Index first_slot;  ///< Where in the strips the rows go.
   double* mean;
-  /// If set, receives each feature's scatter, and the strips are only scratch.
+  /// If set, receives each feature's scatter, and `strips_at_once` strips serve as scratch.
   double* scatter;
 };
 

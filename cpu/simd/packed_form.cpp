@@ -31,18 +31,31 @@ void pack_triangle(std::span<const double> whitening, std::span<const double> me
   });
 }
 
-/// For each panel, feature and class: the mean, the scale, and the scaled remainder of the mean.
+/// Whether rounding the means moves some class by more than rounding moves a row of it anyway.
 template <Real T>
-Array<T> pack_diagonals(const ScoreForm& form) {
+bool remainders_matter(const ScoreForm& form) {
+  constexpr double roundoff = std::numeric_limits<T>::epsilon() / 2;
+  for (Index k = 0; k < form.classes; ++k) {
+    double squares = 0;
+    for (Index at = k * form.features; at < (k + 1) * form.features; ++at)
+      squares += std::pow(form.scales[at] * SplitMean<T>(form.means[at]).remainder / roundoff, 2);
+    if (squares > static_cast<double>(form.features)) return true;
+  }
+  return false;
+}
+
+/// For each panel, feature and class: the mean, the scale, and perhaps the scaled remainder.
+template <Real T>
+Array<T> pack_diagonals(const ScoreForm& form, bool with_remainders) {
   Array<T> packed;
-  packed.reserve(3 * form.scales.size());
+  packed.reserve((with_remainders ? 3 : 2) * form.scales.size());
   for_each_panel_range(form.classes, diagonal_panel, [&](Index first, Index end) {
     for (Index j = 0; j < form.features; ++j) {
       for (Index k = first; k < end; ++k) {
         const SplitMean<T> mean(form.mean_of(k)[j]);
         const double scale = form.scales[k * form.features + j];
-        packed.insert(packed.end(), {mean.rounded, static_cast<T>(scale),
-                                     static_cast<T>(-scale * mean.remainder)});
+        packed.insert(packed.end(), {mean.rounded, static_cast<T>(scale)});
+        if (with_remainders) packed.push_back(static_cast<T>(-scale * mean.remainder));
       }
     }
   });
@@ -68,7 +81,8 @@ PackedForm<T>::PackedForm(const ScoreForm& form)
     scales = converted<T>(form.scales);
     coefficients = pack_products<T>(form.coefficients, form.features);
   } else if (form.kind == FormKind::diagonal) {
-    diagonals = pack_diagonals<T>(form);
+    has_remainders = remainders_matter<T>(form);
+    diagonals = pack_diagonals<T>(form, has_remainders);
     missing_terms = pack_products<T>(form.missing_terms, form.features);
   }
   const std::vector<double> origin(form.features);

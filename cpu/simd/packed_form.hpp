@@ -20,7 +20,8 @@ struct PackedForm {
   Array<T> scales;
   Array<T> coefficients;
   Array<T> diagonals;
-  Array<T> missing_terms;  ///< Laid out like `coefficients`.
+  bool has_remainders = false;  ///< In `diagonals`; never in float64.
+  Array<T> missing_terms;       ///< Laid out like `coefficients`.
   /// A triangle or a spectrum for each class; for the linear form one, which expects rows already
   /// centred. A spectrum is followed by its weights and its base.
   std::vector<std::span<T>> covariances;

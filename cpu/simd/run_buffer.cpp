@@ -4,14 +4,23 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace batchbayes::detail {
 namespace {
 
-/// Three strips of this many rows fit the first-level cache.
-constexpr Index run_capacity = 128;
+/// What is prefetched has to stay in the second-level cache until it is read.
+constexpr Index prefetched_bytes = Index{128} << 10;
 /// From this width on, one buffer's product is worth sharing among threads.
 constexpr Index shared_product_features = 384;
+
+Index row_bytes(const MatrixView& x) { return x.columns * size_of(x.type); }
+
+Index run_capacity(const MatrixView& x, bool diagonal, Index lanes) {
+  if (diagonal) return std::clamp<Index>(prefetched_bytes / row_bytes(x), 64, 128);
+  // Three strips stay in the first-level cache, and with few features all do.
+  return lanes > 4 || x.columns <= 32 ? 128 : RunBuffer::most_rows_ahead;
+}
 
 }  // namespace
 
@@ -21,16 +30,18 @@ RunBuffer::RunBuffer(const TrainingBatch& batch, ScatterShape shape)
       diagonal_(shape == ScatterShape::diagonal),
       features_(batch.x.columns),
       strip_count_((features_ + kernels_.lanes - 1) / kernels_.lanes),
-      capacity_(run_capacity),
+      capacity_(run_capacity(batch.x, diagonal_, kernels_.lanes)),
       // The extra row keeps strips out of each other's cache sets.
       stride_((capacity_ + 1) * kernels_.lanes),
-      values_(strip_count_ * stride_),
+      values_((diagonal_ ? strips_at_once : strip_count_) * stride_),
       gathered_(batch.x.column_stride == 1 ? 0 : capacity_ * features_),
-      row_pointers_(capacity_),
+      gathered_rows_(capacity_),
       weights_(capacity_),
       root_weights_(capacity_),
       mean_(strip_count_ * kernels_.lanes),
-      scatter_(mean_.size()) {}
+      scatter_(mean_.size()) {
+  std::iota(gathered_rows_.begin(), gathered_rows_.end(), 0);
+}
 
 void RunBuffer::add(std::span<const Index> rows, ClassMoments& moments,
                     std::vector<double>& scatter) {
@@ -67,26 +78,27 @@ void RunBuffer::flush(std::vector<double>& scatter) {
   used_ = 0;
 }
 
-void RunBuffer::point_to(std::span<const Index> rows) {
-  const MatrixView& x = batch_.x;
-  const Index count = std::ssize(rows);
-  if (gathered_.empty()) {
-    const Index row_bytes = x.row_stride * size_of(x.type);
-    for (Index i = 0; i < count; ++i) {
-      row_pointers_[i] = static_cast<const std::byte*>(x.data) + rows[i] * row_bytes;
-    }
-    return;
-  }
+void RunBuffer::gather(Run& run) {
   for (Index j = 0; j < features_; ++j) {
-    for (Index i = 0; i < count; ++i) gathered_[i * features_ + j] = x.at(rows[i], j);
+    for (Index i = 0; i < run.count; ++i)
+      gathered_[i * features_ + j] = batch_.x.at(run.rows[i], j);
   }
-  for (Index i = 0; i < count; ++i) row_pointers_[i] = &gathered_[i * features_];
+  run.data = std::as_bytes(std::span(gathered_)).data();
+  run.row_bytes = features_ * Index{sizeof(double)};
+  run.rows = gathered_rows_.data();
+  run.rows_ahead = 0;
 }
 
 Run RunBuffer::centre(std::span<const Index> rows) {
-  point_to(rows);
-  Run run{.rows = row_pointers_.data(),
+  const MatrixView& x = batch_.x;
+  // Either the next run is prefetched, or where that is too large, this one's next columns.
+  const bool next_run_fits = capacity_ * row_bytes(x) <= prefetched_bytes;
+  Run run{.data = static_cast<const std::byte*>(x.data),
+          .row_bytes = x.row_stride * size_of(x.type),
+          .rows = rows.data(),
           .count = std::ssize(rows),
+          .rows_ahead = next_run_fits ? std::ssize(rows) : 0,
+          .bytes_ahead = next_run_fits ? 0 : 2 * strips_at_once * kernels_.lanes * size_of(x.type),
           .weights = nullptr,
           .root_weights = root_weights_.data(),
           .total_weight = static_cast<double>(rows.size()),
@@ -102,6 +114,7 @@ Run RunBuffer::centre(std::span<const Index> rows) {
       run.total_weight += weights_[i];
     }
   }
+  if (!gathered_.empty()) gather(run);
   const bool float32 = gathered_.empty() && batch_.x.type == DataType::float32;
   (float32 ? kernels_.centre_float32 : kernels_.centre_float64)(run, strips());
   return run;

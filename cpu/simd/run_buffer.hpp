@@ -15,15 +15,18 @@ namespace batchbayes::detail {
 /// class's is an outer product too, so it joins the run as one more row.
 class RunBuffer {
  public:
+  static constexpr Index most_rows_ahead = 192;
+
   RunBuffer(const TrainingBatch& batch, ScatterShape shape);
 
   /// `scatter` is the class's own or the pooled one. Call `flush` before passing another.
+  /// `rows` has to be followed by `most_rows_ahead` more entries, which are prefetched.
   void add(std::span<const Index> rows, ClassMoments& moments, std::vector<double>& scatter);
   void flush(std::vector<double>& scatter);
 
  private:
   Run centre(std::span<const Index> rows);
-  void point_to(std::span<const Index> rows);
+  void gather(Run& run);
   void merge_full(const Run& run, ClassMoments& moments);
   void merge_diagonal(const Run& run, std::span<const Index> rows, ClassMoments& moments);
   [[nodiscard]] Moment moment_with_gaps(std::span<const Index> rows, Index feature) const;
@@ -34,12 +37,12 @@ class RunBuffer {
   bool diagonal_;
   Index features_;
   Index strip_count_;
-  Index capacity_;  // NOLINT(modernize-use-default-member-init): the source has the constant.
+  Index capacity_;
   Index stride_;
   Index used_ = 0;
   Array<double> values_;
   Array<double> gathered_;  ///< Rows whose columns are not adjacent in the batch.
-  std::vector<const void*> row_pointers_;
+  std::vector<Index> gathered_rows_;
   std::vector<double> weights_;
   std::vector<double> root_weights_;
   std::vector<double> mean_;

@@ -11,10 +11,18 @@ namespace batchbayes::detail::HWY_NAMESPACE {
 
 template <Real T>
 ScoreKernels<T> kernel_table() {
-  return {tile_rows<T>,  load_tile<T, T>, load_tile<float, T>, store_tile<T>,
-          triangular<T>, spectrum<T>,     diagonal<T, false>,  diagonal<T, true>,
-          centre<T>,     linear<T>,       posteriors<T>,       least_column<T>,
-          top_k<T>};
+  return {tile_rows<T>,
+          load_tile<T, T>,
+          load_tile<float, T>,
+          store_tile<T>,
+          triangular<T>,
+          spectrum<T>,
+          {diagonal<T, DiagonalTerms::plain>, diagonal<T, DiagonalTerms::with_remainders>,
+           diagonal<T, DiagonalTerms::with_gaps>},
+          centre<T>,
+          linear<T>,
+          posteriors<T>,
+          least_column<T>};
 }
 
 ScoreKernels<float> float32_score_kernels() { return kernel_table<float>(); }

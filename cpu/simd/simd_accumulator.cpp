@@ -20,26 +20,46 @@ constexpr double copyable_bytes = 8 << 20;
 class ClassGroups {
  public:
   void assign(const TrainingBatch& batch, Index first, Index end) {
-    // Slot k + 2 first counts class k; slot k + 1 then walks from the start of that class to its
-    // end.
-    bounds_.assign(batch.classes + 2, 0);
-    const bool weighted = !batch.weights.values.empty();
-    for (Index row = first; row < end; ++row) {
-      if (!weighted || batch.weight_of(row) > 0) ++bounds_[batch.class_of(row) + 2];
-    }
-    std::partial_sum(bounds_.begin(), bounds_.end(), bounds_.begin());
-    rows_.resize(bounds_.back());
-    for (Index row = first; row < end; ++row) {
-      if (!weighted || batch.weight_of(row) > 0) rows_[bounds_[batch.class_of(row) + 1]++] = row;
-    }
+    // Rows of weight 0 go to one more class.
+    cursors_.assign((batch.classes + 1) * streams, 0);
+    for_each_row(batch, first, end, [](Index /*row*/, Index& count) { ++count; });
+    std::exclusive_scan(cursors_.begin(), cursors_.end(), cursors_.begin(), Index{0});
+    rows_.resize(end - first + RunBuffer::most_rows_ahead);
+    for_each_row(batch, first, end,
+                 [rows = rows_.data()](Index row, Index& cursor) { rows[cursor++] = row; });
+    for (Index i = 0; i < RunBuffer::most_rows_ahead; ++i)
+      rows_[end - first + i] = std::min(end + i, batch.x.rows - 1);
   }
 
   [[nodiscard]] std::span<const Index> of(Index k) const {
-    return std::span(rows_).subspan(bounds_[k], bounds_[k + 1] - bounds_[k]);
+    const Index start = k == 0 ? 0 : cursors_[k * streams - 1];
+    return std::span(rows_).subspan(start, cursors_[(k + 1) * streams - 1] - start);
   }
 
  private:
-  std::vector<Index> bounds_;
+  /// Parts of the range are walked side by side, each with cursors of its own, so that a row seldom
+  /// waits for the last one's cursor to be stored.
+  static constexpr Index streams = 4;
+
+  template <class Visit>
+  void for_each_row(const TrainingBatch& batch, Index first, Index end, Visit visit) {
+    const std::int32_t* codes = batch.codes.data();
+    const std::int32_t* class_of_code = batch.class_of_code.data();
+    const double* weights = batch.weights.values.empty() ? nullptr : batch.weights.values.data();
+    const Index classes = batch.classes;
+    Index* cursors = cursors_.data();
+    const auto take = [=](Index row, Index stream) {
+      const Index k = weights == nullptr || weights[row] > 0 ? class_of_code[codes[row]] : classes;
+      visit(row, cursors[k * streams + stream]);
+    };
+    const Index length = (end - first) / streams;
+    for (Index row = first; row < first + length; ++row) {
+      for (Index stream = 0; stream < streams; ++stream) take(row + stream * length, stream);
+    }
+    for (Index row = first + streams * length; row < end; ++row) take(row, streams - 1);
+  }
+
+  std::vector<Index> cursors_;
   Array<Index> rows_;
 };
 

@@ -63,7 +63,8 @@ class PartPass {
       std::fill(added_.begin(), added_.end(), 0);
       return packed_.sparse_terms->add(batch_.x, rows, nullptr, scratch_, added_.data());
     }
-    load_rows(tiles_, batch_.x, rows, tile_.data());
+    const Lookahead ahead = rows_after(batch_.x, rows);
+    load_rows(tiles_, batch_.x, rows, tile_.data(), ahead);
     // A row of weight 0 may hold anything.
     for (Index i = 0; i < height_; ++i) {
       for (Index j = 0; weights_[i] == 0 && j < features_; ++j)
@@ -71,7 +72,8 @@ class PartPass {
     }
     tiles_.centre(point_.centre.data(), packed_.zeros.data(), features_, tile_.data(),
                   per_row_.data());
-    tiles_.linear(packed_.coefficients.data(), features_, classes_, tile_.data(), scores_.data());
+    tiles_.linear(packed_.coefficients.data(), features_, classes_, tile_.data(), scores_.data(),
+                  ahead);
   }
 
   void form_residuals(RowSet rows) {

@@ -20,10 +20,11 @@ std::vector<Index> score_in_parallel(const BlockScorer<T>& scorer, const MatrixV
     Workspace<T> work;
     std::vector<Index> hard_rows;
   };
-  const Index block = scorer.block_rows();
+  const Index block = scorer.task_rows(results);
   if (rows.count <= block) {
     Worker only{scorer.make_workspace(x, results), {}};
     scorer.score(x, rows, results, only.work, only.hard_rows);
+    std::sort(only.hard_rows.begin(), only.hard_rows.end());
     return only.hard_rows;
   }
   tbb::enumerable_thread_specific<Worker> workers([&] {

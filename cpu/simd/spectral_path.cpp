@@ -55,7 +55,8 @@ class PathScorer {
         for (Index t = 0; t < count; ++t) {
           kernels_.spectrum(axes_[k].data(), shared_.features, rank, &tiles[t * tile_size],
                             centred.data(), squares.data());
-          kernels_.linear(weights_[k].data(), rank + 1, forms, squares.data(), distances.data());
+          kernels_.linear(weights_[k].data(), rank + 1, forms, squares.data(), distances.data(),
+                          {});
           for (Index g = 0; g < forms; ++g)
             std::copy_n(&distances[g * height_], height_,
                         &scores[(t * forms + g) * scores_size + k * height_]);

@@ -115,17 +115,15 @@ void combine_rows(const double* table, Index row_width, const std::int32_t* rows
 void weigh(const double* weights, Index columns, double* tile, double* sums) {
   const auto factors = Column<double>::load(weights, 0);
   for (Index k = 0; k < columns; ++k) {
-    auto column = Column<double>::load(tile, k);
-    for (Index v = 0; v < tile_vectors; ++v)
-      column.part[v] = hn::Mul(column.part[v], factors.part[v]);
+    const auto column = Column<double>::load(tile, k).times(factors);
     column.store(tile, k);
     column.add_into(sums, k);
   }
 }
 
 template <Index Height, Index Vectors>
-HWY_NOINLINE void add_gradient_block(const double* residuals, const double* rows, Index features,
-                                     double* gradient) {
+HWY_INLINE void add_gradient_block(const double* residuals, const double* rows, Index features,
+                                   double* gradient) {
   Doubles sums[Height][Vectors];
   const auto slot = [=](Index i, Index v) {
     return gradient + i * (features + widest_vector) + v * width;
@@ -154,8 +152,8 @@ HWY_NOINLINE void add_gradient_block(const double* residuals, const double* rows
   }
 }
 
-void add_gradient(const double* residuals, Index classes, const double* rows, Index features,
-                  double* gradient) {
+HWY_FLATTEN void add_gradient(const double* residuals, Index classes, const double* rows,
+                              Index features, double* gradient) {
   for_each_panel<product_panel>(classes, [&](auto height, Index first) HWY_ATTR {
     const double* of_panel = residuals + first * tile_rows<double>;
     double* out = gradient + first * (features + widest_vector);

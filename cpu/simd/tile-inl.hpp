@@ -25,8 +25,9 @@ using Vector = hn::Vec<Tag<T>>;
 template <class T>
 inline constexpr Index lanes = hn::MaxLanes(Tag<T>());
 
-/// Six outputs of this many vectors, with their operands, fill the registers.
-inline constexpr Index tile_vectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+/// Six outputs of this many vectors, with their operands, fill the registers. The portable target
+/// has AVX-512's count, so that any machine can test it.
+inline constexpr Index tile_vectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 ? 2 : 4;
 template <class T>
 inline constexpr Index tile_rows = tile_vectors* lanes<T>;
 
@@ -51,23 +52,52 @@ HWY_INLINE void transpose(Vector<T> (&square)[lanes<T>]) {
 #endif
 }
 
-template <class T, class From>
-HWY_INLINE Vector<T> load_as(const From* values) {
+template <class T, class From, class Lanes = Tag<T>>
+HWY_INLINE hn::Vec<Lanes> load_as(const From* values, Lanes tag = {}) {
   if constexpr (std::same_as<T, From>) {
-    return hn::LoadU(Tag<T>(), values);
+    return hn::LoadU(tag, values);
   } else {
-    return hn::PromoteTo(Tag<T>(), hn::LoadU(hn::Rebind<From, Tag<T>>(), values));
+    return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<From, Lanes>(), values));
   }
 }
 
 template <class From, class T>
 HWY_INLINE void transpose_block(const From* from, Index from_stride, T* to, Index to_stride) {
+#if HWY_TARGET == HWY_AVX2
+  // Shuffles across the halves of a vector are slow here, so the loads do that part.
+  constexpr Index half = lanes<T> / 2;
+  const Tag<T> tag;
+  HWY_UNROLL(2)
+  for (Index column = 0; column < lanes<T>; column += half) {
+    Vector<T> rows[half];
+    HWY_UNROLL(4)
+    for (Index i = 0; i < half; ++i) {
+      const From* lower = from + i * from_stride + column;
+      rows[i] = hn::Combine(tag, load_as<T>(lower + half * from_stride, hn::Half<Tag<T>>()),
+                            load_as<T>(lower, hn::Half<Tag<T>>()));
+    }
+    HWY_UNROLL(2)
+    for (Index sorted = 1; sorted < half; sorted *= 2) {
+      Vector<T> next[half];
+      HWY_UNROLL(2)
+      for (Index i = 0; i < half / 2; ++i) {
+        next[2 * i] = hn::InterleaveLower(tag, rows[i], rows[half / 2 + i]);
+        next[2 * i + 1] = hn::InterleaveUpper(tag, rows[i], rows[half / 2 + i]);
+      }
+      HWY_UNROLL(4)
+      for (Index i = 0; i < half; ++i) rows[i] = next[i];
+    }
+    HWY_UNROLL(4)
+    for (Index i = 0; i < half; ++i) hn::StoreU(rows[i], tag, to + (column + i) * to_stride);
+  }
+#else
   Vector<T> square[lanes<T>];
   HWY_UNROLL(16)
   for (Index i = 0; i < lanes<T>; ++i) square[i] = load_as<T>(from + i * from_stride);
   transpose<T>(square);
   HWY_UNROLL(16)
   for (Index i = 0; i < lanes<T>; ++i) hn::StoreU(square[i], Tag<T>(), to + i * to_stride);
+#endif
 }
 
 /// A ragged last block moves back to overlap the one before it.
@@ -77,14 +107,15 @@ HWY_INLINE Index block_start(Index column, Index columns) {
 }
 
 template <class From, class T>
-void load_tile(const From* rows, Index row_stride, Index columns, T* tile) {
+void load_tile(const From* rows, Index row_stride, Index columns, T* tile, bool prefetches) {
   for (Index row = 0; row < tile_rows<T>; row += lanes<T>) {
     for (Index column = 0; column < columns; column += lanes<T>) {
       const Index start = block_start<T>(column, columns);
-      // The next tile's rows arrive while this one is worked on.
-      HWY_UNROLL(16)
-      for (Index i = 0; i < lanes<T>; ++i)
-        hwy::Prefetch(rows + (tile_rows<T> + row + i) * row_stride + start);
+      if (prefetches) {
+        HWY_UNROLL(16)
+        for (Index i = 0; i < lanes<T>; ++i)
+          hwy::Prefetch(rows + (tile_rows<T> + row + i) * row_stride + start);
+      }
       transpose_block(rows + row * row_stride + start, row_stride,
                       tile + start * tile_rows<T> + row, tile_rows<T>);
     }

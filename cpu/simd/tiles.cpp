@@ -21,18 +21,21 @@ void gather(const MatrixView& x, RowSet rows, Index tile_rows, T* tile) {
 }  // namespace
 
 template <Real T>
-void load_rows(const ScoreKernels<T>& kernels, const MatrixView& x, RowSet rows, T* tile) {
+void load_rows(const ScoreKernels<T>& kernels, const MatrixView& x, const RowSet& rows, T* tile,
+               Lookahead fetched_later) {
   // The kernel may read past the end of a narrow row, which is safe only while later rows follow.
-  const Index rows_after = x.rows - rows.first - rows.count;
-  const bool in_bounds = x.columns + rows_after * std::max<Index>(x.row_stride, 0) >= widest_vector;
+  const Index later_rows = x.rows - rows.first - rows.count;
+  const bool in_bounds = x.columns + later_rows * std::max<Index>(x.row_stride, 0) >= widest_vector;
   const bool regular =
       x.column_stride == 1 && rows.list == nullptr && rows.count == kernels.tile_rows && in_bounds;
+  const bool prefetches = fetched_later.bytes == 0;
   const Index offset = rows.first * x.row_stride;
   if (regular && x.type == data_type_of<T>) {
-    kernels.load_tile(static_cast<const T*>(x.data) + offset, x.row_stride, x.columns, tile);
+    kernels.load_tile(static_cast<const T*>(x.data) + offset, x.row_stride, x.columns, tile,
+                      prefetches);
   } else if (regular && x.type == DataType::float32) {
     kernels.load_float32_tile(static_cast<const float*>(x.data) + offset, x.row_stride, x.columns,
-                              tile);
+                              tile, prefetches);
   } else if (x.type == DataType::float32) {
     gather<float>(x, rows, kernels.tile_rows, tile);
   } else {
@@ -52,8 +55,10 @@ Array<T> pack_products(std::span<const double> matrix, Index columns) {
   return packed;
 }
 
-template void load_rows(const ScoreKernels<float>&, const MatrixView&, RowSet, float*);
-template void load_rows(const ScoreKernels<double>&, const MatrixView&, RowSet, double*);
+template void load_rows(const ScoreKernels<float>&, const MatrixView&, const RowSet&, float*,
+                        Lookahead);
+template void load_rows(const ScoreKernels<double>&, const MatrixView&, const RowSet&, double*,
+                        Lookahead);
 template Array<float> pack_products(std::span<const double>, Index);
 template Array<double> pack_products(std::span<const double>, Index);
 

@@ -27,9 +27,24 @@ constexpr Index padded(Index columns) {
   return (columns + widest_vector - 1) / widest_vector * widest_vector;
 }
 
-/// Fills a tile from dense rows in any layout. Lanes beyond the last row repeat the first.
+/// The rows that follow these, if they are one stretch of memory.
+inline Lookahead rows_after(const MatrixView& x, RowSet rows) {
+  if (rows.list != nullptr || x.is_sparse() || x.column_stride != 1 || x.row_stride != x.columns)
+    return {};
+  // Narrow rows are done with sooner than memory answers.
+  constexpr Index least_distance = 4096;
+  const Index row_bytes = x.columns * size_of(x.type);
+  const Index bytes = rows.count * row_bytes;
+  const Index start = rows.first * row_bytes + std::max(bytes, least_distance);
+  if (start + 2 * bytes > x.rows * row_bytes) return {};
+  return {static_cast<const std::byte*>(x.data) + start, bytes};
+}
+
+/// Fills a tile from dense rows in any layout. Lanes beyond the last row repeat the first. It
+/// prefetches the next tile's rows unless the caller sees to that.
 template <Real T>
-void load_rows(const ScoreKernels<T>& kernels, const MatrixView& x, RowSet rows, T* tile);
+void load_rows(const ScoreKernels<T>& kernels, const MatrixView& x, const RowSet& rows, T* tile,
+               Lookahead fetched_later = {});
 
 /// A row-major matrix, laid out for `ScoreKernels::linear`.
 template <Real T>

@@ -18,8 +18,9 @@ add_library(conformance_suite OBJECT
 target_link_libraries(conformance_suite PUBLIC test_support rapidcheck)
 optimise_lightly(conformance_suite)
 
-add_executable(conformance main.cpp)
+add_executable(conformance main.cpp ranking_test.cpp)
 target_link_libraries(conformance PRIVATE conformance_suite hwy::hwy)
+optimise_lightly(conformance)
 
 if(BATCHBAYES_HAS_CUDA)
   target_sources(conformance_suite PRIVATE device_memory_test.cpp)

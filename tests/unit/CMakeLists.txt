@@ -1,6 +1,7 @@
 add_executable(unit_tests
   arguments_test.cpp
   cross_check_test.cpp
+  early_termination_test.cpp
   overlap_test.cpp
   fuzz_replay_test.cpp
   large_test.cpp

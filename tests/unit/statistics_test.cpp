@@ -24,6 +24,17 @@ TEST(Classes, SortAsNumbersOnlyIfAllAre) {
               ElementsAre("-9007199254740993", "-9007199254740992"));
 }
 
+TEST(Classes, OneUnusualLabelAmongManySmallOnesKeepsItsName) {
+  std::vector<std::int64_t> labels(300'000, 7);
+  labels[0] = 0;
+  for (const std::int64_t last : {16383L, 16384L, (1L << 32) + 7}) {
+    labels.back() = last;
+    EXPECT_THAT(gather(labels).classes(), ElementsAre("0", "7", std::to_string(last)));
+  }
+  labels.back() = -1;
+  EXPECT_THAT(gather(labels).classes(), ElementsAre("-1", "0", "7"));
+}
+
 TEST(Classes, EncodedLabelsAreChecked) {
   const Names names{"a", "b"};
   EXPECT_THAT(gather(EncodedLabels{std::vector{1, 1}, names}).classes(), ElementsAre("a", "b"));
