@@ -1,9 +1,7 @@
 """What a call from Python costs beyond the same call from C++, and the time to score one row."""
 
 import ctypes
-import statistics
 import timeit
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,20 +10,10 @@ import numpy as np
 import batchbayes as bb
 from bench.peers import SOLVERS
 from bench.program import Program, report_missed
+from bench.timing import Job, time_ratio
+from bench.workloads import ESTIMATORS, WORKLOADS, Rows, Workload
 
-ESTIMATORS: dict[str, Any] = {
-    "qda": bb.QuadraticDiscriminantAnalysis,
-    "lda": bb.LinearDiscriminantAnalysis,
-    "gaussian-nb": bb.GaussianNB,
-}
 MOST_EXTRA_COST = 0.05
-# Rows, features and classes, and where a model does not score all rows, how many.
-WORKLOADS: dict[str, tuple[int, int, int, dict[str, int]]] = {
-    "narrow": (4_000_000, 16, 4, {}),
-    "medium": (400_000, 128, 16, {"qda": 200_000}),
-    "wide": (100_000, 512, 100, {"qda": 5000, "gaussian-nb": 20_000}),
-}
-Job = Callable[[], object]
 
 
 def best_seconds(job: Job) -> float:
@@ -33,14 +21,7 @@ def best_seconds(job: Job) -> float:
 
 
 def extra_cost(ours: Job, native: Job) -> float:
-    """The median over rounds in an order that a drifting machine treats alike."""
-    ratios: list[float] = []
-    total = 0.0
-    while len(ratios) < 7 or total < 6:
-        times = [timeit.timeit(job, number=1) for job in (ours, native, native, ours)]
-        ratios.append((times[0] + times[3]) / (times[1] + times[2]))
-        total += sum(times)
-    return statistics.median(ratios) - 1
+    return time_ratio(ours, native, 6) - 1
 
 
 def compare(native: ctypes.CDLL, model: str, x: Any, y: Any, fresh: Any) -> list[float]:
@@ -60,13 +41,12 @@ def compare(native: ctypes.CDLL, model: str, x: Any, y: Any, fresh: Any) -> list
     return [fitting, extra_cost(partial(estimator.predict_proba, fresh), score)]
 
 
-def one_row(program: Program) -> dict[str, list[float]]:
-    program.generate(20_000, 128, 16)
-    x, y = np.load("x.npy"), np.load("y.npy")
+def one_row() -> dict[str, list[float]]:
+    x, y = Rows(Workload(20_000, 128, 16)).training
     return {
         model: [
             best_seconds(partial(make().fit(x, y).predict_proba, x[:1]))
-            for make in (ours, next(iter(SOLVERS[model].values())))
+            for make in (ours, SOLVERS[model][0])
         ]
         for model, ours in {**ESTIMATORS, "logistic": bb.LogisticRegression}.items()
     }
@@ -78,17 +58,15 @@ def main() -> int:
     native = ctypes.CDLL(str(program.programs.parent / "lib/libbench_native.so"))
     native.score_rows.restype = ctypes.c_float
     print("\n| Extra cost from Python | Fit | Score |\n|---|--:|--:|")
-    for workload, (rows, features, classes, scored) in WORKLOADS.items():
-        program.generate(rows, features, classes, first_row=rows)
-        fresh = np.load("x.npy")
-        program.generate(rows, features, classes)
-        x, y = np.load("x.npy"), np.load("y.npy")
+    for workload, shape in WORKLOADS.items():
+        rows = Rows(shape)
+        x, y = rows.training
         for model in ESTIMATORS:
-            extra = compare(native, model, x, y, fresh[: scored.get(model)])
+            extra = compare(native, model, x, y.astype(np.int32), rows.fresh(model)[0])
             print(f"| {model}/{workload} | {extra[0]:+.1%} | {extra[1]:+.1%} |")
             missed += [f"{model}/{workload}"] * (max(extra) >= MOST_EXTRA_COST)
     print("\n| One medium row | batchbayes, us | scikit-learn, us |\n|---|--:|--:|")
-    for model, (ours, theirs) in one_row(program).items():
+    for model, (ours, theirs) in one_row().items():
         print(f"| {model} | {1e6 * ours:.0f} | {1e6 * theirs:.0f} |")
         missed += [f"one row, {model}"] * (ours >= theirs)
     return report_missed(missed)
