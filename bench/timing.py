@@ -30,7 +30,7 @@ def time_ratio(first: Job, second: Job, seconds: float = 3) -> float:
     """Of two of our own jobs: the median over rounds in an order that a drift treats alike."""
     ratios: list[float] = []
     total = 0.0
-    while len(ratios) < 5 or total < seconds:
+    while len(ratios) < 3 or total < seconds:
         times = [once(job) for job in (first, second, second, first)]
         ratios.append((times[0] + times[3]) / (times[1] + times[2]))
         total += sum(times)

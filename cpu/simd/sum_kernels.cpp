@@ -121,28 +121,42 @@ void weigh(const double* weights, Index columns, double* tile, double* sums) {
   }
 }
 
+template <class T>
+void centre_row(const T* values, const double* centre, Index count, double* out) {
+  Index j = 0;
+  HWY_UNROLL(2)
+  for (; j + width <= count; j += width)
+    hn::StoreU(hn::Sub(load_as<double>(values + j), hn::LoadU(doubles, centre + j)), doubles,
+               out + j);
+  for (; j < count; ++j) out[j] = values[j] - centre[j];
+}
+
 template <Index Height, Index Vectors>
-HWY_INLINE void add_gradient_block(const double* residuals, const double* rows, Index features,
-                                   double* gradient) {
+HWY_INLINE void add_gradient_block(const GradientUpdate& update, Index first_class, Index column) {
   Doubles sums[Height][Vectors];
-  const auto slot = [=](Index i, Index v) {
-    return gradient + i * (features + widest_vector) + v * width;
+  const auto slot = [&](Index i, Index v) {
+    return update.gradient + (first_class + i) * update.row_stride + column + v * width;
   };
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) {
     HWY_UNROLL(4)
     for (Index v = 0; v < Vectors; ++v) sums[i][v] = hn::LoadU(doubles, slot(i, v));
   }
-  for (Index row = 0; row < tile_rows<double>; ++row) {
-    Doubles values[Vectors];
-    HWY_UNROLL(4)
-    for (Index v = 0; v < Vectors; ++v)
-      values[v] = hn::LoadU(doubles, rows + row * features + v * width);
-    HWY_UNROLL(6)
-    for (Index i = 0; i < Height; ++i) {
-      const Doubles residual = hn::Set(doubles, residuals[i * tile_rows<double> + row]);
+  const double* row = update.rows + column;
+  for (Index tile = 0; tile < update.tiles; ++tile) {
+    const double* residuals =
+        update.residuals + tile * update.tile_stride + first_class * tile_rows<double>;
+    for (Index lane = 0; lane < tile_rows<double>; ++lane, row += update.row_stride) {
+      Doubles values[Vectors];
       HWY_UNROLL(4)
-      for (Index v = 0; v < Vectors; ++v) sums[i][v] = hn::MulAdd(residual, values[v], sums[i][v]);
+      for (Index v = 0; v < Vectors; ++v) values[v] = hn::LoadU(doubles, row + v * width);
+      HWY_UNROLL(6)
+      for (Index i = 0; i < Height; ++i) {
+        const Doubles residual = hn::Set(doubles, residuals[i * tile_rows<double> + lane]);
+        HWY_UNROLL(4)
+        for (Index v = 0; v < Vectors; ++v)
+          sums[i][v] = hn::MulAdd(residual, values[v], sums[i][v]);
+      }
     }
   }
   HWY_UNROLL(6)
@@ -152,24 +166,24 @@ HWY_INLINE void add_gradient_block(const double* residuals, const double* rows, 
   }
 }
 
-HWY_FLATTEN void add_gradient(const double* residuals, Index classes, const double* rows,
-                              Index features, double* gradient) {
-  for_each_panel<product_panel>(classes, [&](auto height, Index first) HWY_ATTR {
-    const double* of_panel = residuals + first * tile_rows<double>;
-    double* out = gradient + first * (features + widest_vector);
+HWY_FLATTEN void add_gradient(const GradientUpdate& request) {
+  // A copy, so that stores through its pointers cannot be taken to change it.
+  const GradientUpdate update = request;
+  for_each_panel<product_panel>(update.classes, [&](auto height, Index first) HWY_ATTR {
+    // A short panel needs more columns to keep the multipliers busy.
+    constexpr Index vectors = height() <= 2 ? 4 : tile_vectors;
     Index j = 0;
-    for (; j + tile_vectors * width <= features; j += tile_vectors * width) {
-      add_gradient_block<height(), tile_vectors>(of_panel, rows + j, features, out + j);
-    }
-    for (; j < features; j += 2 * width)
-      add_gradient_block<height(), 2>(of_panel, rows + j, features, out + j);
+    for (; j + vectors * width <= update.features; j += vectors * width)
+      add_gradient_block<height(), vectors>(update, first, j);
+    for (; j < update.features; j += 2 * width) add_gradient_block<height(), 2>(update, first, j);
   });
 }
 
 }  // namespace
 
 SumKernels sum_kernel_table() {
-  return {feed_tile, add_fed<float>, add_fed<double>, combine_rows, weigh, add_gradient};
+  return {feed_tile, add_fed<float>,    add_fed<double>,    combine_rows,
+          weigh,     centre_row<float>, centre_row<double>, add_gradient};
 }
 
 }  // namespace batchbayes::detail::HWY_NAMESPACE

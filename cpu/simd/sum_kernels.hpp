@@ -7,6 +7,18 @@
 
 namespace batchbayes::detail {
 
+/// gradient[k][j] += residuals[k] . column j of `rows`.
+struct GradientUpdate {
+  Index tiles;
+  Index classes;
+  Index features;
+  const double* residuals;
+  Index tile_stride;  ///< From one tile of residuals to the next.
+  const double* rows;
+  double* gradient;
+  Index row_stride;  ///< Of `rows` and of `gradient`. It leaves room for the features `padded`.
+};
+
 struct SumKernels {
   /// out[i] = fed(values[i]). Returns whether any is not 0.
   bool (*feed)(Feed feed, double threshold, const double* values, Index count, double* out);
@@ -21,10 +33,10 @@ struct SumKernels {
                        const double* amounts, Index count, double* out);
   /// Multiplies each column of a tile by the weights, and adds the result to another tile.
   void (*weigh)(const double* weights, Index columns, double* tile, double* sums);
-  /// gradient[k][j] += residuals[k] . column j of `rows`, for a tile of residuals and its row-major
-  /// rows. Both `rows` and each row of the gradient have `widest_vector` values of slack.
-  void (*add_gradient)(const double* residuals, Index classes, const double* rows, Index features,
-                       double* gradient);
+  /// out[i] = values[i] - centre[i].
+  void (*centre_float32)(const float* values, const double* centre, Index count, double* out);
+  void (*centre_float64)(const double* values, const double* centre, Index count, double* out);
+  void (*add_gradient)(const GradientUpdate& update);
 };
 
 /// For the best instruction set that this processor has.
