@@ -21,6 +21,7 @@ struct ExpTerms;
 
 /// The polynomials, highest power first, are Chebyshev fits for arguments within log(2) / 2. The
 /// leading part of log(2) is short enough for its multiples to be exact.
+// NOLINTBEGIN(modernize-use-std-numbers): those are not split.
 template <>
 struct ExpTerms<float> {
   static constexpr std::array<float, 2> log_two{0x1.62e4p-1F, 0x1.7f7d1cp-20F};
@@ -44,6 +45,7 @@ struct ExpTerms<double> {
                                                      1,
                                                      1};
 };
+// NOLINTEND(modernize-use-std-numbers)
 
 /// Several vectors go through each step together, since every step waits for the last.
 template <class T, Index Count>

@@ -30,7 +30,7 @@ constexpr bool stores_exactly(Index columns) {
 
 /// From here down, the kernels' exponential is exactly 0.
 template <Real T>
-inline constexpr T vanishing_exponent = std::same_as<T, float> ? T(-105.3) : T(-746.5);
+inline constexpr T vanishing_exponent = static_cast<T>(std::same_as<T, float> ? -105.3 : -746.5);
 
 enum class DiagonalTerms {
   plain,
