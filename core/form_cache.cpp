@@ -18,7 +18,13 @@ FormCache::FormCache(Execution execution, ScoreForm form, Float32Maker make_floa
     : context_(std::move(execution)),
       form_(shared(std::move(form))),
       make_float32_(std::move(make_float32)),
-      make_sparse_(std::move(make_sparse)) {}
+      make_sparse_(std::move(make_sparse)) {
+  if (make_float32_ && context_.execution().precision == Precision::tf32) {
+    warn(context_.execution().on_warning,
+         "--precision tf32 waives the accuracy bound: on a GPU, QDA then multiplies with 11 bits; "
+         "--precision auto keeps the bound");
+  }
+}
 
 ScoringPlan FormCache::plan(const MatrixView& x) { return prepare(x, 0, MemorySpace::host).plan; }
 

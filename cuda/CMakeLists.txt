@@ -14,12 +14,15 @@ set(host_sources
   result_stage.cpp
   row_grouper.cpp
   runtime/check.cpp
+  runtime/device_scope.cpp
   runtime/libraries.cpp
   runtime/memory.cpp
   runtime/tile_feeder.cpp
   runtime/tile_size.cpp
   scorer.cpp
-  tile_reducer.cpp)
+  tensor_triangles.cpp
+  tile_reducer.cpp
+  versions.cpp)
 set(kernel_sources
   kernels/categories.cu
   kernels/centre_rows.cu
@@ -36,6 +39,8 @@ set(kernel_sources
   kernels/scatter.cu
   kernels/spectral_distances.cu
   kernels/table_terms.cu
+  kernels/tensor_scatter.cu
+  kernels/tensor_scores.cu
   kernels/triangles.cu
   kernels/triangular_distances.cu)
 
@@ -45,6 +50,9 @@ target_link_libraries(batchbayes_cuda PRIVATE
 # Kernels call the core's constexpr functions.
 target_compile_options(batchbayes_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
+# Their sums have to stay in registers.
+set_source_files_properties(kernels/tensor_scatter.cu kernels/tensor_scores.cu PROPERTIES
+  COMPILE_OPTIONS -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
 target_link_options(batchbayes_cuda PRIVATE LINKER:--no-undefined)
 
 # The tests compile the same files for the host.

@@ -9,6 +9,7 @@ using detail::packed_size;
 using detail::ScatterShape;
 
 struct Gathered {
+  detail::KernelVariant variant;
   ScatterShape shape;
   Index features;
   DeviceMoments moments = {};
@@ -18,7 +19,8 @@ struct Gathered {
 class Pipeline {
  public:
   Pipeline(TileSize& tile_size, Gathered& gathered)
-      : shape_(gathered.shape),
+      : variant_(gathered.variant),
+        shape_(gathered.shape),
         features_(gathered.features),
         tile_size_(tile_size),
         moments_(gathered.moments) {}
@@ -95,6 +97,7 @@ class Pipeline {
     draft_.rows.resize(classes);
   }
 
+  detail::KernelVariant variant_;
   ScatterShape shape_;
   Index features_;
   TileSize& tile_size_;
@@ -102,15 +105,15 @@ class Pipeline {
   Stream stream_;
   TileFeeder feeder_{stream_};
   RowGrouper grouper_{stream_};
-  TileReducer reducer_{shape_, features_, stream_, grouper_};
+  TileReducer reducer_{variant_, shape_, features_, stream_, grouper_};
   DeviceMoments& moments_;
   DeviceMoments draft_;
 };
 
 class CudaAccumulator final : public detail::MomentAccumulator {
  public:
-  CudaAccumulator(int device, ScatterShape shape, Index features, Index tile_rows)
-      : pipeline_(device, tile_rows, {shape, features}) {}
+  CudaAccumulator(int device, Gathered empty, Index tile_rows)
+      : pipeline_(device, tile_rows, std::move(empty)) {}
 
   void add(const detail::TrainingBatch& batch) override {
     pipeline_.use([&](Pipeline& pipeline) { pipeline.add(batch); });
@@ -126,9 +129,11 @@ class CudaAccumulator final : public detail::MomentAccumulator {
 
 }  // namespace
 
-std::unique_ptr<detail::MomentAccumulator> make_accumulator(int device, ScatterShape shape,
-                                                            Index features, Index tile_rows) {
-  return std::make_unique<CudaAccumulator>(device, shape, features, tile_rows);
+std::unique_ptr<detail::MomentAccumulator> make_accumulator(int device,
+                                                            detail::KernelVariant variant,
+                                                            ScatterShape shape, Index features,
+                                                            Index tile_rows) {
+  return std::make_unique<CudaAccumulator>(device, Gathered{variant, shape, features}, tile_rows);
 }
 
 }  // namespace batchbayes::cuda

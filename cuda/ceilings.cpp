@@ -1,4 +1,5 @@
 #include "core/benchmark/timing.hpp"
+#include "core/random.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "cuda/runtime/memory.hpp"
 
@@ -23,7 +24,11 @@ double product_rate(const BenchmarkOptions& how, const Stream& stream, Libraries
   const Index size = Index{order} * order;
   DeviceBuffer<T> factor;
   DeviceBuffer<T> product;
-  factor.assign(std::vector<T>(size, T{0.3F}), stream);
+  // Equal values draw less power, and so would run faster than real data.
+  std::vector<T> values(size);
+  detail::RandomStream random(1, 0);
+  for (T& value : values) value = static_cast<T>(random.uniform() - 0.5);
+  factor.assign(values, stream);
   product.reserve(size);
   const auto multiply = [&] {
     libraries.multiply_rows(factor.data(), order, factor.data(), order, order, product.data());

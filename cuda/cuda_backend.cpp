@@ -24,13 +24,14 @@ struct LentBuffer {
 
 class CudaBackend final : public detail::ComputeBackend {
  public:
-  explicit CudaBackend(int device) : device_(device), factoring_(device) {}
+  CudaBackend(int device, detail::KernelVariant variant)
+      : device_(device), variant_(variant), factoring_(device) {}
 
   [[nodiscard]] Backend id() const override { return Backend::cuda; }
 
   [[nodiscard]] std::unique_ptr<detail::MomentAccumulator> make_accumulator(
       detail::ScatterShape shape, Index features, Index tile_rows) const override {
-    return cuda::make_accumulator(device_, shape, features, tile_rows);
+    return cuda::make_accumulator(device_, variant_, shape, features, tile_rows);
   }
 
   [[nodiscard]] std::unique_ptr<detail::Counter> make_counter(Index tile_rows) const override {
@@ -51,7 +52,7 @@ class CudaBackend final : public detail::ComputeBackend {
 
   [[nodiscard]] std::unique_ptr<detail::FormScorer> make_scorer(detail::ScoreForms forms,
                                                                 Index tile_rows) const override {
-    return cuda::make_scorer(device_, std::move(forms), tile_rows);
+    return cuda::make_scorer(device_, variant_, std::move(forms), tile_rows);
   }
 
   [[nodiscard]] std::unique_ptr<detail::CategoryEncoder> make_encoder() const override {
@@ -98,6 +99,7 @@ class CudaBackend final : public detail::ComputeBackend {
 
  private:
   int device_;
+  detail::KernelVariant variant_;
   mutable OnDevice<Factoring> factoring_;
 };
 
@@ -132,9 +134,12 @@ class Provider final : public detail::CudaProvider {
     return found;
   }
 
-  [[nodiscard]] std::shared_ptr<const detail::ComputeBackend> open(int device) const override {
-    return std::make_shared<const CudaBackend>(device);
+  [[nodiscard]] std::shared_ptr<const detail::ComputeBackend> open(
+      int device, detail::KernelVariant variant) const override {
+    return std::make_shared<const CudaBackend>(device, variant);
   }
+
+  [[nodiscard]] detail::Versions versions() const override { return cuda::versions(); }
 };
 
 }  // namespace

@@ -5,10 +5,13 @@
 
 #include "core/backend.hpp"
 #include "cuda/runtime/libraries.hpp"
+#include "dispatch/cuda_module.hpp"
 
 namespace batchbayes::cuda {
 
-std::unique_ptr<detail::MomentAccumulator> make_accumulator(int device, detail::ScatterShape shape,
+std::unique_ptr<detail::MomentAccumulator> make_accumulator(int device,
+                                                            detail::KernelVariant variant,
+                                                            detail::ScatterShape shape,
                                                             Index features, Index tile_rows);
 
 std::unique_ptr<detail::Counter> make_counter(int device, Index tile_rows);
@@ -19,10 +22,12 @@ std::vector<detail::Breakdown> invert_factors(std::span<detail::PackedMatrix* co
                                               Index order, const Stream& stream,
                                               Libraries& libraries);
 
+detail::Versions versions();
+
 Ceilings measure_ceilings(const BenchmarkOptions& how, const Stream& stream, Libraries& libraries);
 
-std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::ScoreForms forms,
-                                                Index tile_rows);
+std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::KernelVariant variant,
+                                                detail::ScoreForms forms, Index tile_rows);
 
 std::unique_ptr<detail::CategoryEncoder> make_encoder(int device);
 

@@ -4,10 +4,12 @@
 
 #include "core/packed.hpp"
 #include "cuda/kernels/panels.hpp"
+#include "cuda/tensor_triangles.hpp"
 
 namespace batchbayes::cuda {
 namespace {
 
+using detail::KernelVariant;
 using detail::SplitMean;
 
 template <Real T>
@@ -49,10 +51,19 @@ std::vector<T> packed_spectrum(const detail::Spectrum& spectrum, std::span<const
   return packed;
 }
 
+int of_current_device(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check(cudaGetDevice(&device), "finding the current device");
+  check(cudaDeviceGetAttribute(&value, attribute, device), "describing a device");
+  return value;
+}
+
 }  // namespace
 
 template <Real T>
-DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, const Stream& stream)
+DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, KernelVariant variant,
+                                        const Stream& stream)
     : stream_(stream) {
   const int count = static_cast<int>(form.whitening.size());
   std::vector<int> columns;
@@ -62,7 +73,10 @@ DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, const Str
     if (form.is_spectral(k)) highest_rank = std::max(highest_rank, form.spectra[k].rank());
   }
   const int width = panel_width(highest_rank);
-  const Index triangle_size = TriangleLayout(form.features).size;
+  const bool on_tensor_cores = variant != KernelVariant::fma && !columns.empty();
+  const bool split = variant == KernelVariant::tensor && sizeof(T) == 4;
+  const Index triangle_size = on_tensor_cores ? tensor_triangle_size(form.features, split)
+                                              : TriangleLayout(form.features).size;
   Index size = std::ssize(columns) * triangle_size;
   std::vector<SpectralClass> classes;
   for (int k = 0; k < count; ++k) {
@@ -80,7 +94,11 @@ DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, const Str
   };
   std::vector<T> triangle(columns.empty() ? 0 : triangle_size);
   for (Index i = 0; i < std::ssize(columns); ++i) {
-    pack_triangle(form.whitening[columns[i]], mean_of(columns[i]), triangle.data());
+    if (on_tensor_cores) {
+      pack_tensor_triangle(form.whitening[columns[i]], mean_of(columns[i]), split, triangle.data());
+    } else {
+      pack_triangle(form.whitening[columns[i]], mean_of(columns[i]), triangle.data());
+    }
     upload<T>(parameters + i * triangle_size, triangle, stream_);
   }
   for (const SpectralClass& one : classes)
@@ -90,6 +108,9 @@ DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, const Str
                 static_cast<int>(columns.size())};
   spectra_ = {parameters, spectral_classes_.assign(classes, stream_),
               static_cast<int>(classes.size()), width};
+  if (!on_tensor_cores) return;
+  tensor_ = {triangles_, triangle_size, split, of_current_device(cudaDevAttrMultiProcessorCount),
+             of_current_device(cudaDevAttrMaxSharedMemoryPerMultiprocessor)};
 }
 
 template <Real T>
@@ -97,6 +118,20 @@ void DeviceCovariances<T>::measure(const DeviceRows& rows, T* distances) const {
   const int columns = triangles_.count + spectra_.count;
   if (triangles_.count > 0) triangular_distances(rows, triangles_, columns, distances, stream_);
   if (spectra_.count > 0) spectral_distances(rows, spectra_, columns, distances, stream_);
+}
+
+template <Real T>
+void DeviceCovariances<T>::score(const Epilogue<T>& epilogue, T* distances) {
+  if (!tensor_) {
+    measure(epilogue.rows, distances);
+    write_results(epilogue, stream_);
+    return;
+  }
+  if (spectra_.count > 0)
+    spectral_distances(epilogue.rows, spectra_, epilogue.classes, distances, stream_);
+  tensor_->distances = distances;
+  tensor_->arrivals = arrivals_.reserve(ceil_div(epilogue.rows.count, tensor_block_rows));
+  score_on_tensor_cores(*tensor_, epilogue, stream_);
 }
 
 template class DeviceCovariances<float>;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <optional>
+
 #include "core/score_form.hpp"
 #include "cuda/kernels/spectral_distances.hpp"
-#include "cuda/kernels/triangular_distances.hpp"
+#include "cuda/kernels/tensor_scores.hpp"
 #include "cuda/runtime/memory.hpp"
+#include "dispatch/kernel_variant.hpp"
 
 namespace batchbayes::cuda {
 
@@ -12,10 +15,13 @@ namespace batchbayes::cuda {
 template <Real T>
 class DeviceCovariances {
  public:
-  DeviceCovariances(const detail::ScoreForm& form, const Stream& stream);
+  DeviceCovariances(const detail::ScoreForm& form, detail::KernelVariant variant,
+                    const Stream& stream);
 
-  /// Queues the squared distances, as rows x covariances.
+  /// Queues the squared distances, as rows x covariances. For the `fma` variant only.
   void measure(const DeviceRows& rows, T* distances) const;
+  /// Queues all of a quadratic form's work. `distances` is scratch, and the epilogue's own.
+  void score(const Epilogue<T>& epilogue, T* distances);
 
  private:
   const Stream& stream_;
@@ -24,6 +30,8 @@ class DeviceCovariances {
   DeviceBuffer<SpectralClass> spectral_classes_;
   Triangles<T> triangles_;
   Spectra<T> spectra_;
+  std::optional<TensorScoring<T>> tensor_;
+  DeviceBuffer<int> arrivals_;
 };
 
 }  // namespace batchbayes::cuda

@@ -61,7 +61,8 @@ std::vector<T> pack_diagonals(const ScoreForm& form) {
 }  // namespace
 
 template <Real T>
-DeviceForm<T>::DeviceForm(std::shared_ptr<const ScoreForm> form, const Stream& stream)
+DeviceForm<T>::DeviceForm(std::shared_ptr<const ScoreForm> form, detail::KernelVariant variant,
+                          const Stream& stream)
     : form_(std::move(form)), stream_(stream), libraries_(stream) {
   const ScoreForm& host = *form_;
   const Index values = host.classes * host.features * (host.kind == FormKind::diagonal ? 3 : 1);
@@ -72,7 +73,7 @@ DeviceForm<T>::DeviceForm(std::shared_ptr<const ScoreForm> form, const Stream& s
   category_table_.assign(host.category_table, stream_);
   categorical_columns_.assign(host.categorical_columns, stream_);
   if (host.kind == FormKind::quadratic) {
-    covariances_ = std::make_unique<DeviceCovariances<T>>(*form_, stream_);
+    covariances_ = std::make_unique<DeviceCovariances<T>>(*form_, variant, stream_);
   } else if (host.kind == FormKind::diagonal) {
     parameters_.assign(pack_diagonals<T>(host), stream_);
   } else if (host.kind == FormKind::linear) {
@@ -113,8 +114,10 @@ void DeviceForm<T>::score(const DeviceRows& rows, const detail::ResultPointers& 
       .results = results,
       .hard = hard};
   if (form.kind == FormKind::quadratic) {
-    covariances_->measure(rows, distances);
-  } else if (form.kind == FormKind::linear) {
+    covariances_->score(epilogue, distances);
+    return;
+  }
+  if (form.kind == FormKind::linear) {
     measure_linear(epilogue, distances);
     if (results.needs_distance()) measure_to_nearest(epilogue);
   } else if (form.kind == FormKind::diagonal && !careful) {
@@ -152,7 +155,8 @@ void DeviceForm<T>::measure_linear(Epilogue<T>& epilogue, T* distances) {
 template <Real T>
 void DeviceForm<T>::measure_to_nearest(Epilogue<T>& epilogue) {
   if (means_.capacity() == 0) {
-    covariances_ = std::make_unique<DeviceCovariances<T>>(*form_, stream_);
+    covariances_ =
+        std::make_unique<DeviceCovariances<T>>(*form_, detail::KernelVariant::fma, stream_);
     means_.assign(converted<double>(form_->means), stream_);
   }
   const DeviceRows& rows = epilogue.rows;

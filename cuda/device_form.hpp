@@ -14,7 +14,8 @@ namespace batchbayes::cuda {
 template <Real T>
 class DeviceForm {
  public:
-  DeviceForm(std::shared_ptr<const detail::ScoreForm> form, const Stream& stream);
+  DeviceForm(std::shared_ptr<const detail::ScoreForm> form, detail::KernelVariant variant,
+             const Stream& stream);
 
   /// The scratch memory that each row of a tile takes, at most.
   static Index row_bytes(const detail::ScoreForm& form, const detail::ResultPointers& results);

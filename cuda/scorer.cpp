@@ -15,14 +15,19 @@ namespace {
 
 using detail::ResultPointers;
 
+struct Job {
+  detail::ScoreForms forms;
+  detail::KernelVariant variant;
+};
+
 class Pipeline {
  public:
-  Pipeline(TileSize& tile_size, const detail::ScoreForms& forms)
-      : form_(forms.float64), tile_size_(tile_size) {
-    if (forms.float32) {
-      float32_.emplace(forms.float32, compute_);
+  Pipeline(TileSize& tile_size, const Job& job)
+      : form_(job.forms.float64), variant_(job.variant), tile_size_(tile_size) {
+    if (job.forms.float32) {
+      float32_.emplace(job.forms.float32, variant_, compute_);
     } else {
-      float64_.emplace(form_, compute_);
+      float64_.emplace(form_, variant_, compute_);
     }
   }
 
@@ -107,7 +112,7 @@ class Pipeline {
     Slot& slot = slots_[tile % 2];
     std::vector<int> hard = sorted_hard_rows(slot);
     if (!hard.empty() && (float32_ || form_->skips_missing())) {
-      if (!float64_) float64_.emplace(form_, compute_);
+      if (!float64_) float64_.emplace(form_, variant_, compute_);
       const int* list = careful_rows_.assign(hard, compute_);
       queue_pass(*float64_, slot, slot.rows.listed(list, static_cast<int>(hard.size())), true);
       hard = sorted_hard_rows(slot);
@@ -117,6 +122,7 @@ class Pipeline {
   }
 
   std::shared_ptr<const detail::ScoreForm> form_;
+  detail::KernelVariant variant_;
   TileSize& tile_size_;
   Index settled_bytes_ = 0;
   Stream compute_;
@@ -130,22 +136,21 @@ class Pipeline {
 
 class CudaScorer final : public detail::FormScorer {
  public:
-  CudaScorer(int device, detail::ScoreForms forms, Index tile_rows)
-      : pipeline_(device, tile_rows, std::move(forms)) {}
+  CudaScorer(int device, Job job, Index tile_rows) : pipeline_(device, tile_rows, std::move(job)) {}
 
   std::vector<Index> score(const MatrixView& x, const ResultPointers& results) const override {
     return pipeline_.use([&](Pipeline& pipeline) { return pipeline.run(x, results); });
   }
 
  private:
-  mutable Retrying<Pipeline, detail::ScoreForms> pipeline_;
+  mutable Retrying<Pipeline, Job> pipeline_;
 };
 
 }  // namespace
 
-std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::ScoreForms forms,
-                                                Index tile_rows) {
-  return std::make_unique<CudaScorer>(device, std::move(forms), tile_rows);
+std::unique_ptr<detail::FormScorer> make_scorer(int device, detail::KernelVariant variant,
+                                                detail::ScoreForms forms, Index tile_rows) {
+  return std::make_unique<CudaScorer>(device, Job{std::move(forms), variant}, tile_rows);
 }
 
 }  // namespace batchbayes::cuda

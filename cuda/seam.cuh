@@ -1,5 +1,5 @@
-// The one use of nvcc's own syntax. The host harness has its own version of this file and of
-// thrust_seam.cuh, and compiles everything else unchanged.
+// The launch, in nvcc's own syntax. The host harness has its own version of the three seam files,
+// and compiles everything else unchanged.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -11,9 +11,10 @@ namespace batchbayes::cuda {
 using detail::packed_size;
 using detail::ScatterShape;
 
-TileReducer::TileReducer(ScatterShape shape, Index features, const Stream& stream,
-                         RowGrouper& grouper)
-    : shape_(shape),
+TileReducer::TileReducer(detail::KernelVariant variant, ScatterShape shape, Index features,
+                         const Stream& stream, RowGrouper& grouper)
+    : variant_(variant),
+      shape_(shape),
       features_(static_cast<int>(features)),
       stream_(stream),
       libraries_(stream),
@@ -63,6 +64,7 @@ void TileReducer::add_scatter_by_segments(const GroupedRows& grouped, DeviceMome
                     .tile_means = tile_means_.data(),
                     .merge_rows = merge_rows_.data(),
                     .pooled = shape_ == ScatterShape::pooled,
+                    .on_tensor_cores = variant_ != detail::KernelVariant::fma,
                     .partials = partial_scatter_.reserve(wave * size),
                     .totals = moments.scatter.data()},
                    stream_);

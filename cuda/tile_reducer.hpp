@@ -5,6 +5,7 @@
 #include "cuda/row_grouper.hpp"
 #include "cuda/runtime/libraries.hpp"
 #include "cuda/runtime/tile_feeder.hpp"
+#include "dispatch/kernel_variant.hpp"
 
 namespace batchbayes::cuda {
 
@@ -19,8 +20,8 @@ struct DeviceMoments {
 /// Adds tiles to `DeviceMoments`, and owns the scratch memory for that.
 class TileReducer {
  public:
-  TileReducer(detail::ScatterShape shape, Index features, const Stream& stream,
-              RowGrouper& grouper);
+  TileReducer(detail::KernelVariant variant, detail::ScatterShape shape, Index features,
+              const Stream& stream, RowGrouper& grouper);
 
   /// The scratch memory that each row of a tile takes.
   [[nodiscard]] Index row_bytes() const;
@@ -34,6 +35,7 @@ class TileReducer {
   void add_scatter_by_cublas(const GroupedRows& grouped, const std::vector<int>& class_starts,
                              DeviceMoments& moments);
 
+  detail::KernelVariant variant_;
   detail::ScatterShape shape_;
   int features_;
   const Stream& stream_;

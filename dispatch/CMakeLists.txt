@@ -1,4 +1,5 @@
 target_sources(batchbayes PRIVATE
   cuda_module.cpp
   selection.cpp
-  self_check.cpp)
+  self_check.cpp
+  versions.cpp)

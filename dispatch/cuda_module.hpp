@@ -5,15 +5,19 @@
 #include <vector>
 
 #include "core/backend.hpp"
+#include "dispatch/kernel_variant.hpp"
+#include "dispatch/versions.hpp"
 
 namespace batchbayes::detail {
 
-/// Both calls throw `BackendError` if there is no driver or no device.
+/// `gpus` and `open` throw `BackendError` if there is no driver or no device.
 class CudaProvider {
  public:
   virtual ~CudaProvider() = default;
   [[nodiscard]] virtual std::vector<GpuInfo> gpus() const = 0;
-  [[nodiscard]] virtual std::shared_ptr<const ComputeBackend> open(int device) const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const ComputeBackend> open(int device,
+                                                                   KernelVariant variant) const = 0;
+  [[nodiscard]] virtual Versions versions() const = 0;
 };
 
 /// Throws `BackendError` if the module or its libraries are missing, or it is of another version.

@@ -13,8 +13,11 @@ function(optimise_lightly target)
   target_compile_options(${target} PRIVATE -O1)
 endfunction()
 
+# Further arguments go to the program, but for FILTER PATTERN.
 function(add_gtests target prefix label)
-  gtest_discover_tests(${target} TEST_PREFIX ${prefix}/ EXTRA_ARGS ${ARGN}
+  cmake_parse_arguments(own "" FILTER "" ${ARGN})
+  gtest_discover_tests(${target} TEST_PREFIX ${prefix}/ EXTRA_ARGS ${own_UNPARSED_ARGUMENTS}
+    TEST_FILTER "${own_FILTER}"
     NO_PRETTY_VALUES DISCOVERY_TIMEOUT 120 PROPERTIES LABELS ${label})
 endfunction()
 

@@ -4,7 +4,7 @@
 
 namespace batchbayes::cuda {
 
-/// Every kernel's block size.
+/// The block size of all but the tensor-core kernels.
 inline constexpr int block_threads = 256;
 
 /// A tile's rows in device memory, or those of them that a list names. Its `constexpr` functions,

@@ -38,4 +38,8 @@ void find_nearest_classes(const Epilogue<T>& epilogue, int* nearest, cudaStream_
 template <Real T>
 void write_results(const Epilogue<T>& epilogue, cudaStream_t stream);
 
+/// The last step of `write_results`, which does nothing without losses.
+template <Real T>
+void decide_by_risk(const Epilogue<T>& epilogue, cudaStream_t stream);
+
 }  // namespace batchbayes::cuda

@@ -14,6 +14,8 @@ __device__ inline Index grid_thread_number() {
   return Index{block_number()} * block_threads + thread_number();
 }
 
+constexpr int least(int a, int b) { return a < b ? a : b; }
+
 /// The least power of two, up to a warp, that covers `count`.
 constexpr int lanes_for(int count) {
   int lanes = 1;

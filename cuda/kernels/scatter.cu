@@ -120,7 +120,9 @@ void launch_squares(const ScatterUpdate& update, cudaStream_t stream) {
 
 void update_scatter(const ScatterUpdate& update, cudaStream_t stream) {
   const int features = update.grouped.rows.features;
-  if (features <= 16) {
+  if (update.on_tensor_cores) {
+    form_partials_on_tensor_cores(update, stream);
+  } else if (features <= 16) {
     launch_squares<16>(update, stream);
   } else if (features <= 32) {
     launch_squares<32>(update, stream);

@@ -14,18 +14,16 @@ inline void ignore(cudaError_t status) {
   if (status != cudaSuccess) cudaGetLastError();
 }
 
-/// Makes a device current for this thread, and puts the caller's back.
+/// Makes a device current for this thread, and puts the caller's back if that is in use.
 class DeviceScope {
  public:
-  explicit DeviceScope(int device) {
-    check(cudaGetDevice(&previous_), "finding the current device");
-    check(cudaSetDevice(device), "selecting the device");
-  }
+  explicit DeviceScope(int device);
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope() { ignore(cudaSetDevice(previous_)); }
+  ~DeviceScope();
 
  private:
+  int device_;
   int previous_ = 0;
 };
 

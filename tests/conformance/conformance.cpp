@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "dispatch/kernel_variant.hpp"
+
 namespace batchbayes::test {
 namespace {
 
@@ -38,6 +40,11 @@ void expect_ranking(const Predictions<double>& found, const Answers& expected, d
 
 int run_conformance_suite(int argc, char** argv, Target target) {
   current_target = std::move(target);
+  constexpr std::string_view flag = "--gpu-kernels=";
+  for (const std::string_view argument : std::span(argv, argc)) {
+    if (argument.starts_with(flag))
+      current_target.gpu_kernels = parse_gpu_kernels(argument.substr(flag.size()));
+  }
   const char* trials =
       current_target.emulated ? "seed=1936 max_success=6" : "seed=1936 max_success=40";
   setenv("RC_PARAMS", trials, 0);
@@ -53,12 +60,16 @@ const Target& Conformance::target() { return current_target; }
 
 void Conformance::SetUp() {
   if (!target().skip_reason.empty()) GTEST_SKIP() << "skipped: " << target().skip_reason;
+  if (gpu_kernels == GpuKernels::tensor &&
+      list_devices().gpus.at(0).compute_capability < detail::least_tensor_capability)
+    GTEST_SKIP() << "skipped: this card is too old for the tensor kernels";
 }
 
 Execution Conformance::execution(Precision precision) {
   return {.backend = target().backend,
           .precision = precision,
-          .on_warning = [this](const std::string& message) { warnings.push_back(message); }};
+          .on_warning = [this](const std::string& message) { warnings.push_back(message); },
+          .gpu_kernels = gpu_kernels};
 }
 
 Model Conformance::fit_table(const Table& table, const FitOptions& options, DataType type) {

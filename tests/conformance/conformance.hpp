@@ -12,9 +12,10 @@ namespace batchbayes::test {
 
 struct Target {
   Backend backend = Backend::reference;
-  std::string skip_reason = {};  ///< Why this machine cannot run it.
-  bool emulated = false;         ///< The host harness, which is slow.
-  bool instrumented = false;     ///< Slower still.
+  std::string skip_reason = {};                    ///< Why this machine cannot run it.
+  bool emulated = false;                           ///< The host harness, which is slow.
+  bool instrumented = false;                       ///< Slower still.
+  GpuKernels gpu_kernels = GpuKernels::automatic;  ///< From --gpu-kernels=NAME.
 };
 
 int run_conformance_suite(int argc, char** argv, Target target);
@@ -40,6 +41,7 @@ class Conformance : public testing::Test {
                                      double tolerance);
 
   std::vector<std::string> warnings;
+  GpuKernels gpu_kernels = target().gpu_kernels;
 };
 
 Outputs all_outputs(const Model& model);

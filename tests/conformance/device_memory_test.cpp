@@ -32,7 +32,9 @@ class DeviceMemory : public Conformance {
         tiled_automatic());
   }
 
-  static Execution tiled_automatic() { return {.batch_rows = 130}; }
+  static Execution tiled_automatic() {
+    return {.batch_rows = 130, .gpu_kernels = target().gpu_kernels};
+  }
 
   Table table = blobs(333, 21, 3);
 };

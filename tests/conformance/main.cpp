@@ -1,4 +1,5 @@
-// Usage: conformance --target=reference|cuda|cpu|AVX3|AVX2|SSE4|portable [GoogleTest's options]
+// Usage: conformance --target=reference|cuda|cpu|AVX3|AVX2|SSE4|portable [--gpu-kernels=tensor]
+//                    [GoogleTest's options]
 #include <hwy/targets.h>
 
 #include <string_view>

@@ -1,6 +1,6 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
-set(kernels ${BATCHBAYES_CUDA_KERNEL_SOURCES} planted_bugs.cu)
+set(kernels ${BATCHBAYES_CUDA_KERNEL_SOURCES} planted_bugs.cu planted_tensor_bugs.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 
 add_library(harness_headers INTERFACE)
@@ -9,13 +9,24 @@ list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE thrust_dirs
 target_include_directories(harness_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${thrust_dirs})
 target_link_libraries(harness_headers INTERFACE batchbayes batchbayes_internal TBB::tbb Boost::context)
 
+# Only arithmetic, and much of it, so no build instruments it.
+add_library(harness_tensor_cores OBJECT tensor_cores.cpp)
+target_link_libraries(harness_tensor_cores PRIVATE harness_headers)
+
 # The backend's host code and the harness itself. Only the address-checked build needs its own.
 function(add_host_side name)
   add_library(harness_host_${name} OBJECT ${BATCHBAYES_CUDA_HOST_SOURCES}
-    device.cpp libraries.cpp scheduler.cpp streams.cpp)
+    device.cpp libraries.cpp scheduler.cpp shared_memory.cpp streams.cpp)
   target_compile_options(harness_host_${name} PRIVATE ${ARGN})
   target_link_libraries(harness_host_${name} PUBLIC harness_headers LAPACK::LAPACK)
 endfunction()
+
+# What runs again on the tensor kernels. The first three choose their kernels themselves, and the
+# vowel data only repeats one small fit. The slow builds take the cases that vary shapes and paths.
+set(tensor_filter_plain -Tensor*:Planted*:Pipeline.*:*/vowel)
+set(tensor_filter_address
+  *Shapes*:Formulas.*:BadRows.*:Float32.*:Degenerate.*:Derived.Decisions*:Wide.Small*:*Lies)
+set(tensor_filter_race ${tensor_filter_address})
 
 function(add_harness name host_side)
   add_library(harness_kernels_${name} OBJECT ${kernels})
@@ -28,12 +39,15 @@ function(add_harness name host_side)
   add_executable(conformance_host_${name} main.cpp planted_bugs_test.cpp)
   target_compile_definitions(conformance_host_${name} PRIVATE SIMT_${macro})
   target_link_libraries(conformance_host_${name} PRIVATE
-    conformance_suite harness_pipeline_test harness_kernels_${name} harness_host_${host_side})
+    conformance_suite harness_pipeline_test harness_tensor_cores
+    harness_kernels_${name} harness_host_${host_side})
   optimise_lightly(conformance_host_${name})
   add_gtests(conformance_host_${name} cuda-host-${name} cuda-host)
+  add_gtests(conformance_host_${name} cuda-host-${name}-tensor cuda-host --gpu-kernels=tensor
+    FILTER ${tensor_filter_${name}})
 endfunction()
 
-add_library(harness_pipeline_test OBJECT pipeline_test.cpp)
+add_library(harness_pipeline_test OBJECT pipeline_test.cpp tensor_traffic_test.cpp)
 target_link_libraries(harness_pipeline_test PRIVATE harness_headers test_support)
 optimise_lightly(harness_pipeline_test)
 

@@ -1,4 +1,5 @@
-// One device and its memory. New memory holds NaN, and ends at a page that is not mapped.
+// The devices and their memory. New memory holds NaN, and ends at a page that is not mapped.
+#include <cuda.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
@@ -7,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <string_view>
 
 #include "tests/harness/internals.hpp"
 
@@ -17,6 +19,19 @@ constexpr std::size_t page = 4096;
 constexpr std::size_t alignment = 256;
 constexpr std::size_t gap = std::size_t{64} << 10;
 constexpr int poison = 0xFF;
+
+/// Small, so that small tests fill the card.
+constexpr int multiprocessors = 1;
+constexpr int multiprocessor_shared_bytes = 228 << 10;
+
+int device_count = 1;
+int current_device = 0;
+unsigned devices_with_context = 0;
+
+CUresult context_state(CUdevice device, unsigned* /*flags*/, int* active) {
+  *active = has_context(device) ? 1 : 0;
+  return CUDA_SUCCESS;
+}
 
 struct Allocation {
   std::size_t bytes;
@@ -94,6 +109,14 @@ void map_device_memory(bool mapped) {
 
 void set_device_capacity(std::size_t bytes) { memory().capacity = bytes; }
 void overstate_free_memory(std::size_t bytes) { memory().overstated = bytes; }
+
+void set_device_count(int count) {
+  device_count = count;
+  current_device = 0;
+  devices_with_context = 0;
+}
+
+bool has_context(int device) { return (devices_with_context >> device & 1) != 0; }
 
 Counters& counters() {
   static Counters all;
@@ -190,22 +213,58 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+  *count = simt::device_count;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = 0;
+  *device = simt::current_device;
   return cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
+cudaError_t cudaSetDevice(int device) {
+  if (device >= simt::device_count) return cudaErrorInvalidDevice;
+  simt::current_device = device;
+  simt::devices_with_context |= 1U << device;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*status*/) {
+  if (std::string_view(symbol) != "cuDevicePrimaryCtxGetState") return cudaErrorInvalidValue;
+  *function = reinterpret_cast<void*>(&simt::context_state);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+  if (attribute == cudaDevAttrMultiProcessorCount) {
+    *value = simt::multiprocessors;
+  } else if (attribute == cudaDevAttrMaxSharedMemoryPerMultiprocessor) {
+    *value = simt::multiprocessor_shared_bytes;
+  } else {
+    return cudaErrorInvalidValue;
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  *version = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaRuntimeGetVersion(int* version) {
+  *version = CUDART_VERSION;
+  return cudaSuccess;
+}
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   *properties = {};
   std::snprintf(properties->name, sizeof properties->name, "host harness (not a GPU)");
   properties->totalGlobalMem = memory().capacity;
-  return cudaSetDevice(device);
+  properties->major = 9;
+  properties->multiProcessorCount = simt::multiprocessors;
+  return device < simt::device_count ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }

@@ -17,7 +17,8 @@ namespace simt {
 void enqueue(cudaStream_t stream, std::function<void()> work);
 
 /// Queues `kernel` to run once for every thread. Checks the limits on the sizes.
-cudaError_t launch(unsigned blocks, int threads, cudaStream_t stream, std::function<void()> kernel);
+cudaError_t launch(unsigned blocks, int threads, cudaStream_t stream, std::function<void()> kernel,
+                   int shared_bytes = 0);
 
 // Inside a kernel.
 uint3 thread_index();
@@ -34,6 +35,27 @@ void set_order(Order order);
 void set_device_capacity(std::size_t bytes);
 /// As if another process took this much each time just after the free memory was asked for.
 void overstate_free_memory(std::size_t bytes);
+
+/// All share one memory. By default there is one.
+void set_device_count(int count);
+/// Whether it has ever been selected.
+bool has_context(int device);
+
+/// Passes over the banks of shared memory. There are no conflicts if the two are equal.
+struct BankPasses {
+  std::size_t needed = 0;
+  std::size_t least = 0;
+};
+
+/// What kernels have done through tensor_seam.cuh.
+struct Activity {
+  bool counts_banks = false;  ///< That is slow.
+  BankPasses loads = {};
+  BankPasses copies = {};
+  std::size_t copied_bytes = 0;
+  std::size_t products = 0;
+};
+Activity& activity();
 
 struct Counters {
   std::size_t bytes_to_device = 0;

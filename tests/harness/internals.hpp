@@ -5,8 +5,13 @@
 #include <cstdint>
 
 #include "tests/harness/harness.hpp"
+#include "tests/harness/instructions.hpp"
 
 namespace simt {
+
+inline constexpr int warp_size = 32;
+inline constexpr int most_threads = 1024;
+inline constexpr int most_dynamic_bytes = 99 << 10;
 
 /// The CUDA thread that is running.
 struct Context {
@@ -33,6 +38,15 @@ bool is_pinned(const void* pointer);
 void require_device(const void* pointer, std::size_t bytes, const char* what);
 /// Device memory is mapped only while queued work runs, so host code that touches it crashes.
 void map_device_memory(bool mapped);
+
+/// Before each block. The memory starts as NaN.
+void open_shared_memory(int bytes);
+/// Whenever all of a block's threads have come to a barrier, or to their end.
+void settle_shared_memory(int threads, bool block_ends);
+void multiply_fragments(Product product, Fragments* const* lanes);
+
+/// Whether the running block is sure to see what an earlier one did after so many barriers.
+bool has_arrived_after(std::uint32_t block, std::uint32_t barriers);
 
 void drain_all_streams();
 void enqueue_kernel(cudaStream_t stream, std::function<void()> work);

@@ -103,6 +103,14 @@ int work_size_for(int order) { return order + 7; }
 
 extern "C" {
 
+cublasStatus_t cublasGetProperty(libraryPropertyType /*type*/, int* /*value*/) {
+  return CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+cusolverStatus_t cusolverGetProperty(libraryPropertyType /*type*/, int* /*value*/) {
+  return CUSOLVER_STATUS_NOT_SUPPORTED;
+}
+
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   *handle = new cublasContext;
   return CUBLAS_STATUS_SUCCESS;

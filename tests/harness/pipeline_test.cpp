@@ -11,6 +11,7 @@ class Pipeline : public Conformance {
   void TearDown() override {
     simt::set_device_capacity(std::size_t{4} << 30);
     simt::overstate_free_memory(0);
+    simt::set_device_count(1);
     EXPECT_EQ(simt::counters().live_allocations, 0);
   }
 
@@ -71,6 +72,21 @@ TEST_F(Pipeline, TheModelStaysAndRowsStreamThroughPinnedMemory) {
   EXPECT_EQ(simt::counters().bytes_to_device, table_bytes);
   EXPECT_EQ(simt::counters().pageable_bytes, 0);
   EXPECT_EQ(simt::counters().overlapped_uploads, 2);
+}
+
+TEST_F(Pipeline, AJobOnOneDeviceStartsNoOther) {
+  simt::set_device_count(2);
+  const auto current_after_job = [&] {
+    fit(table.x().slice(0, 90), std::span(table.labels).first(90), {},
+        {.backend = Backend::cuda, .device = 1});
+    int device = -1;
+    EXPECT_EQ(cudaGetDevice(&device), cudaSuccess);
+    return device;
+  };
+  EXPECT_EQ(current_after_job(), 1);
+  EXPECT_FALSE(simt::has_context(0));
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  EXPECT_EQ(current_after_job(), 0);
 }
 
 }  // namespace

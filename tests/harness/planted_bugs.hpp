@@ -24,4 +24,22 @@ enum class Bug {
 /// A small job with one bug in it. Returns whether the result is right.
 bool run_with(Bug bug);
 
+enum class TensorBug {
+  none,
+  short_wait,
+  missing_barrier,
+  misaligned_copy,
+  shared_overrun,
+  too_much_shared,
+  divergent_product,
+  bank_conflict,
+  unfenced_arrival,
+  early_arrival,
+};
+
+bool run_with(TensorBug bug);
+
+/// start + 8 a b, by one TF32 product.
+float sum_on_tensor_cores(float start, float a, float b);
+
 }  // namespace simt

@@ -5,6 +5,8 @@
 
 #include <batchbayes/error.hpp>
 
+#include "tests/harness/harness.hpp"
+
 namespace simt {
 namespace {
 
@@ -34,7 +36,43 @@ TEST(PlantedBugs, LaunchLimitsAreChecked) {
   EXPECT_THROW(run_with(Bug::too_many_threads), batchbayes::BackendError);
 }
 
+TEST(PlantedBugs, ACopyLandsOnlyAtItsWait) {
+  EXPECT_TRUE(run_with(TensorBug::none));
+  EXPECT_FALSE(run_with(TensorBug::short_wait));
+}
+
+TEST(PlantedBugs, TheRulesOfCopiesAndProductsAreChecked) {
+  EXPECT_DEATH(run_with(TensorBug::misaligned_copy), "misaligned");
+  EXPECT_DEATH(run_with(TensorBug::shared_overrun), "outside the block's shared memory");
+  EXPECT_DEATH(run_with(TensorBug::divergent_product), "matrix product");
+  EXPECT_THROW(run_with(TensorBug::too_much_shared), batchbayes::BackendError);
+}
+
+TEST(PlantedBugs, BankConflictsAreCounted) {
+  activity() = {.counts_banks = true};
+  EXPECT_TRUE(run_with(TensorBug::bank_conflict));
+  EXPECT_EQ(activity().loads.least, 16);
+  EXPECT_EQ(activity().loads.needed, 32);
+  activity() = {};
+}
+
+TEST(PlantedBugs, Tf32ProductsTruncateTheirFactorsTermsAndSums) {
+  EXPECT_EQ(sum_on_tensor_cores(0, 1 + 0x1p-10F, 1), 8 + 0x1p-7F);
+  EXPECT_EQ(sum_on_tensor_cores(0, 1 + 0x1.Fp-11F, 1), 8);
+  EXPECT_EQ(sum_on_tensor_cores(1, 0x1.Fp-24F, 1), 1);
+  EXPECT_EQ(sum_on_tensor_cores(1 + 0x3p-23F, 0.25F, 1), 3 + 0x1p-22F);
+}
+
 #if defined(SIMT_RACE)
+
+TEST(PlantedBugs, OnlyAnArrivalBetweenBarriersOrdersBlocks) {
+  EXPECT_DEATH(run_with(TensorBug::unfenced_arrival), "race in global memory");
+  EXPECT_DEATH(run_with(TensorBug::early_arrival), "race in global memory");
+}
+
+TEST(PlantedBugs, AWaitIsNoBarrier) {
+  EXPECT_DEATH(run_with(TensorBug::missing_barrier), "shared memory");
+}
 
 TEST(PlantedBugs, RacesAreReportedEvenIfTheResultIsRight) {
   EXPECT_DEATH(run_with(Bug::missing_atomic), "race in global memory");

@@ -23,6 +23,8 @@
     ::simt::barrier(&site);     \
   } while (false)
 
+#define __trap() ::simt::report_fault("a kernel traps")
+
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int lane_xor) {
   std::uint64_t bits = 0;

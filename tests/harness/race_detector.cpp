@@ -1,6 +1,7 @@
 // Kernels are compiled with -fsanitize=thread, but linked to these hooks instead of its run-time
 // library. Two accesses race if one writes, not both are atomic, and they come from different
-// blocks of one launch, or from different threads of a block with no barrier between them.
+// blocks of one launch that no `arrive` orders, or from different threads of a block with no
+// barrier between them.
 #include <array>
 #include <unordered_map>
 
@@ -48,7 +49,7 @@ void check_order(const Access& earlier, const Access& now, bool shared) {
   if (earlier.block < context.first_block_of_launch || (earlier.atomic && now.atomic)) return;
   const bool unordered = earlier.block == now.block
                              ? earlier.thread != now.thread && earlier.barriers == now.barriers
-                             : !shared;
+                             : !shared && !has_arrived_after(earlier.block, earlier.barriers);
   if (unordered) {
     report_fault("race in %s memory between threads %d and %d", shared ? "shared" : "global",
                  earlier.thread, now.thread);

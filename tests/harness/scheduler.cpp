@@ -12,6 +12,7 @@
 #include <memory>
 #include <numeric>
 #include <random>
+#include <unordered_map>
 #include <vector>
 
 #include "tests/harness/internals.hpp"
@@ -24,8 +25,6 @@ namespace {
 
 using boost::context::fiber;
 
-constexpr int warp_size = 32;
-constexpr int most_threads = 1024;
 constexpr std::size_t stack_bytes = std::size_t{128} << 10;
 
 #ifdef __SANITIZE_ADDRESS__
@@ -51,7 +50,7 @@ void switch_to(fiber& other, Stack& other_stack) {
   }
 }
 
-enum class State { runnable, at_shuffle, at_barrier, finished };
+enum class State { runnable, at_shuffle, at_product, at_barrier, finished };
 
 struct Thread {
   fiber resumable;
@@ -61,6 +60,13 @@ struct Thread {
   unsigned mask = 0;
   int lane_xor = 0;
   std::uint64_t value = 0;
+  Product product = Product::tf32;
+  Fragments* fragments = nullptr;
+};
+
+struct Arrival {
+  const void* count;
+  std::uint32_t barriers;
 };
 
 class Scheduler {
@@ -73,7 +79,9 @@ class Scheduler {
 
   void set_order(Order order) { order_ = order; }
 
-  void run_grid(unsigned blocks, int threads, const std::function<void()>& kernel) {
+  void run_grid(unsigned blocks, int threads, int shared_bytes,
+                const std::function<void()>& kernel) {
+    arrivals_.clear();
     context.launcher = kernel_ = &kernel;
     thread_count_ = threads;
     context.first_block_of_launch = context.block + 1;
@@ -81,11 +89,22 @@ class Scheduler {
     lanes_ = turns(warp_size);
     for (const int block : turns(static_cast<int>(blocks))) {
       context.block_in_grid = block;
+      open_shared_memory(shared_bytes);
       run_block();
     }
   }
 
   Thread& current() { return threads_[context.thread]; }
+
+  void note_arrival(const void* count) { arrivals_[context.block] = {count, context.barriers}; }
+
+  [[nodiscard]] bool has_arrived_after(std::uint32_t block, std::uint32_t barriers) const {
+    const auto theirs = arrivals_.find(block);
+    const auto ours = arrivals_.find(context.block);
+    return theirs != arrivals_.end() && ours != arrivals_.end() &&
+           theirs->second.count == ours->second.count && barriers < theirs->second.barriers &&
+           ours->second.barriers < context.barriers;
+  }
 
   void yield(State state) {
     current().state = state;
@@ -141,6 +160,7 @@ class Scheduler {
     do {
       ++context.barriers;
       for (const int warp : warps_) run_warp(warp * warp_size);
+      settle_shared_memory(thread_count_, threads_[0].state == State::finished);
     } while (release_barrier());
   }
 
@@ -151,7 +171,22 @@ class Scheduler {
       for (const int lane : lanes_) {
         if (lane < count && threads_[first + lane].state == State::runnable) resume(first + lane);
       }
-    } while (complete_shuffle(&threads_[first], count));
+    } while (complete_product(&threads_[first], count) ||
+             complete_shuffle(&threads_[first], count));
+  }
+
+  static bool complete_product(Thread* lanes, int count) {
+    const auto waits = [](const Thread& lane) { return lane.state == State::at_product; };
+    if (std::none_of(lanes, lanes + count, waits)) return false;
+    std::array<Fragments*, warp_size> fragments{};
+    for (int lane = 0; lane < warp_size; ++lane) {
+      if (lane >= count || !waits(lanes[lane]) || lanes[lane].product != lanes[0].product)
+        report_fault("lane %d does not take part in its warp's matrix product", lane);
+      fragments[lane] = lanes[lane].fragments;
+      lanes[lane].state = State::runnable;
+    }
+    multiply_fragments(lanes[0].product, fragments.data());
+    return true;
   }
 
   static bool complete_shuffle(Thread* lanes, int count) {
@@ -198,6 +233,7 @@ class Scheduler {
   Stack scheduler_stack_;
   const std::function<void()>* kernel_ = nullptr;
   int thread_count_ = 0;
+  std::unordered_map<std::uint32_t, Arrival> arrivals_;
   std::vector<int> warps_;
   std::vector<int> lanes_;
   Order order_ = Order::forward;
@@ -219,11 +255,12 @@ void report_fault(const char* format, ...) {
 
 void set_order(Order order) { Scheduler::instance().set_order(order); }
 
-cudaError_t launch(unsigned blocks, int threads, cudaStream_t stream,
-                   std::function<void()> kernel) {
+cudaError_t launch(unsigned blocks, int threads, cudaStream_t stream, std::function<void()> kernel,
+                   int shared_bytes) {
+  if (shared_bytes > most_dynamic_bytes) return cudaErrorInvalidValue;
   if (blocks == 0 || threads <= 0 || threads > most_threads) return cudaErrorInvalidConfiguration;
   enqueue_kernel(stream, [=, kernel = std::move(kernel)] {
-    Scheduler::instance().run_grid(blocks, threads, kernel);
+    Scheduler::instance().run_grid(blocks, threads, shared_bytes, kernel);
   });
   return cudaSuccess;
 }
@@ -236,6 +273,19 @@ void barrier(const void* site) {
   Scheduler& scheduler = Scheduler::instance();
   scheduler.current().barrier_site = site;
   scheduler.yield(State::at_barrier);
+}
+
+void multiply(Product product, Fragments& own) {
+  Scheduler& scheduler = Scheduler::instance();
+  scheduler.current().product = product;
+  scheduler.current().fragments = &own;
+  scheduler.yield(State::at_product);
+}
+
+void note_arrival(const void* count) { Scheduler::instance().note_arrival(count); }
+
+bool has_arrived_after(std::uint32_t block, std::uint32_t barriers) {
+  return Scheduler::instance().has_arrived_after(block, barriers);
 }
 
 std::uint64_t shuffle(unsigned mask, std::uint64_t value, int lane_xor) {

@@ -65,13 +65,16 @@ class PretendCard final : public ComputeBackend {
 class Selection : public testing::Test, public CudaProvider {
  public:
   [[nodiscard]] std::vector<GpuInfo> gpus() const override {
-    return {{.memory_bytes = memory_bytes}};
+    return {{.compute_capability = capability, .memory_bytes = memory_bytes}};
   }
 
-  [[nodiscard]] std::shared_ptr<const ComputeBackend> open(int /*device*/) const override {
-    ++opened;
-    return std::make_shared<PretendCard>(error);
+  [[nodiscard]] std::shared_ptr<const ComputeBackend> open(int /*device*/,
+                                                           KernelVariant variant) const override {
+    opened.push_back(variant);
+    return std::make_shared<PretendCard>(variant == KernelVariant::fma ? error : tensor_error);
   }
+
+  [[nodiscard]] Versions versions() const override { return {{"Pretence", "1.2"}}; }
 
  protected:
   void SetUp() override { substitute_cuda_provider(this); }
@@ -83,8 +86,10 @@ class Selection : public testing::Test, public CudaProvider {
                         {.backend = asked,
                          .device = device,
                          .threads = 1,
+                         .precision = precision,
                          .expected_rows = rows,
-                         .on_warning = [&](const std::string& text) { warnings.push_back(text); }});
+                         .on_warning = [&](const std::string& text) { warnings.push_back(text); },
+                         .gpu_kernels = kernels});
     return scorer.plan(table.x()).backend;
   }
 
@@ -92,8 +97,12 @@ class Selection : public testing::Test, public CudaProvider {
   const Table table = blobs(800, 60, 8);
   const Model heavy = fit(table.x(), table.labels, {}, {.backend = Backend::cpu});
   double error = 0;
+  double tensor_error = 0;
+  int capability = 80;
   Index memory_bytes = Index{1} << 30;
-  mutable int opened = 0;
+  mutable std::vector<KernelVariant> opened;
+  GpuKernels kernels = GpuKernels::automatic;
+  Precision precision = Precision::automatic;
   std::vector<std::string> warnings;
 };
 
@@ -102,10 +111,10 @@ TEST_F(Selection, AutoTakesTheCardOnlyWhereItPays) {
       fit(table.x(), table.labels, {.model = ModelKind::lda}, {.backend = Backend::cpu});
   EXPECT_EQ(chosen(heavy, 1000), Backend::cpu);
   EXPECT_EQ(chosen(light, many), Backend::cpu);
-  EXPECT_EQ(opened, 0);
+  EXPECT_TRUE(opened.empty());
   EXPECT_EQ(chosen(heavy, many), Backend::cuda);
   EXPECT_EQ(chosen(heavy, 1, Backend::cuda), Backend::cuda);
-  EXPECT_EQ(opened, 1);
+  EXPECT_THAT(opened, testing::ElementsAre(KernelVariant::fma));
   EXPECT_TRUE(warnings.empty());
 }
 
@@ -122,6 +131,45 @@ TEST_F(Selection, AFailedSelfCheckWarnsUnderAutoAndIsAnErrorUnderCuda) {
   EXPECT_TRUE(fails_with<BackendError>([&] { chosen(heavy, 1, Backend::cuda); },
                                        {"self-check", "--backend cpu"}));
   EXPECT_THAT(list_devices().gpus[0].problem, testing::HasSubstr("self-check"));
+}
+
+TEST_F(Selection, EachVariantIsOpenedAndCheckedOnItsOwn) {
+  tensor_error = 1e-6;
+  kernels = GpuKernels::tensor;
+  for (const Backend asked : {Backend::cuda, Backend::automatic}) {
+    EXPECT_TRUE(fails_with<BackendError>([&] { chosen(heavy, many, asked); },
+                                         {"self-check", "--gpu-kernels fma"}));
+  }
+  kernels = GpuKernels::fma;
+  EXPECT_EQ(chosen(heavy, many), Backend::cuda);
+  EXPECT_THAT(opened, testing::ElementsAre(KernelVariant::tensor, KernelVariant::fma));
+}
+
+TEST_F(Selection, Tf32TakesTheTensorKernelsAndSaysWhatItWaives) {
+  precision = Precision::tf32;
+  EXPECT_EQ(chosen(heavy, many), Backend::cuda);
+  EXPECT_THAT(opened, testing::ElementsAre(KernelVariant::tf32));
+  EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr("waives the accuracy bound")));
+  kernels = GpuKernels::fma;
+  EXPECT_TRUE(fails_with<UsageError>([&] { chosen(heavy, many); }, {"tf32", "--gpu-kernels fma"}));
+}
+
+TEST_F(Selection, AnOlderCardRefusesTheTensorKernels) {
+  capability = 75;
+  kernels = GpuKernels::tensor;
+  EXPECT_TRUE(fails_with<BackendError>([&] { chosen(heavy, 1, Backend::cuda); },
+                                       {"capability 7.5", "need 8.0", "--gpu-kernels fma"}));
+  kernels = GpuKernels::automatic;
+  EXPECT_EQ(chosen(heavy, many), Backend::cuda);
+  precision = Precision::tf32;
+  EXPECT_EQ(chosen(heavy, many), Backend::cpu);
+  EXPECT_THAT(warnings, testing::Contains(testing::HasSubstr("capability 7.5")));
+}
+
+TEST_F(Selection, VersionsIncludeTheModulesOwn) {
+  EXPECT_THAT(list_devices().versions,
+              testing::AllOf(testing::Contains(testing::Key("compiler")),
+                             testing::Contains(testing::Pair("Pretence", "1.2"))));
 }
 
 TEST_F(Selection, AMissingDeviceIsNamed) {
