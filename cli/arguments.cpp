@@ -105,7 +105,10 @@ Arguments execution_arguments(Execution& execution) {
       {"--device", &execution.device, "N", "Which GPU, from 0"},
       {"--threads", &execution.threads, "N", "Default: every core"},
       {"--precision", [&](const std::string& name) { execution.precision = parse_precision(name); },
-       "NAME", "Of scoring: auto (default), f64 or f32"},
+       "NAME", "Of scoring: auto (default), f64, f32 or tf32"},
+      {"--gpu-kernels",
+       [&](const std::string& name) { execution.gpu_kernels = parse_gpu_kernels(name); }, "NAME",
+       "auto (default), fma or tensor"},
       {"--batch-rows", &execution.batch_rows, "N", "Rows to work on at once"}};
 }
 

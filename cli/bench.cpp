@@ -25,7 +25,10 @@ class Bench final : public Command {
     data.help = "A table whose first rows to use; default: random rows";
     Arguments settings = execution_arguments(execution_);
     std::erase_if(settings, [](const Argument& one) { return one.name == "--precision"; });
-    settings[0].help = "Only this one: cpu, cuda or reference";
+    for (Argument& one : settings) {
+      if (one.name == "--backend") one.help = "Only this one: cpu, cuda or reference";
+      if (one.name == "--gpu-kernels") one.help = "Only these: fma or tensor";
+    }
     return joined(
         {{data,
           {"--rows", &rows_, "N", "Default: 100000"},
@@ -62,28 +65,49 @@ class Bench final : public Command {
                          .classes = std::ssize(table_.label_names),
                          .threads = execution_.threads};
     for (const Backend backend : {Backend::cpu, Backend::cuda, Backend::reference}) {
-      if (execution_.backend == Backend::automatic || execution_.backend == backend)
-        measure(backend, results);
+      if (execution_.backend != Backend::automatic && execution_.backend != backend) continue;
+      Execution execution = execution_;
+      execution.backend = backend;
+      backend == Backend::cuda ? measure_gpu(execution, results)
+                               : measure(std::string(to_string(backend)), execution, results);
     }
     results.devices = list_devices();
     json_ ? print_json(to_json(results)) : print_summary(results);
     std::fflush(stdout);
     if (!report_file_.empty())
-      write_benchmark_report(results.backends, notes_on(results), report_file_);
+      write_benchmark_report(results.backends, results.names, notes_on(results), report_file_);
   }
 
  private:
-  void measure(Backend backend, BenchResults& results) const {
-    Execution execution = execution_;
-    execution.backend = backend;
+  void measure(const std::string& name, Execution execution, BenchResults& results) const {
     // The data's warnings are the same on every backend.
     if (!results.backends.empty()) execution.on_warning = [](const std::string&) {};
+    results.backends.push_back(
+        benchmark_backend(table_.x(), table_.labels(), options_, execution, how_));
+    results.names.push_back(name);
+  }
+
+  /// What fails is an error only if it was asked for by name.
+  void measure_gpu(Execution execution, BenchResults& results) const {
+    const GpuKernels asked = execution.gpu_kernels;
     try {
-      results.backends.push_back(
-          benchmark_backend(table_.x(), table_.labels(), options_, execution, how_));
+      if (asked != GpuKernels::tensor) measure("cuda", execution, results);
     } catch (const BackendError& error) {
-      if (execution_.backend == backend) throw;
+      if (execution_.backend == Backend::cuda) throw;
       results.cuda_problem = error.what();
+      return;
+    }
+    const bool is_qda = options_.model == ModelKind::qda;
+    const bool differs = is_qda || options_.model == ModelKind::lda;
+    if (asked == GpuKernels::fma || (asked == GpuKernels::automatic && !differs)) return;
+    try {
+      execution.gpu_kernels = GpuKernels::tensor;
+      measure("cuda-tensor", execution, results);
+      execution.precision = Precision::tf32;
+      if (is_qda) measure("cuda-tf32", execution, results);
+    } catch (const BackendError& error) {
+      if (asked == GpuKernels::tensor) throw;
+      results.tensor_problem = error.what();
     }
   }
 

@@ -4,6 +4,8 @@
 
 #include <fstream>
 
+#include "versions_text.hpp"
+
 namespace batchbayes::cli {
 namespace {
 
@@ -22,15 +24,16 @@ int threads_of(const BenchResults& results) {
   return results.threads > 0 ? results.threads : results.devices.cpu_threads;
 }
 
-/// The backends are in the order cpu, cuda.
-bool compares_gpu(const BenchResults& results) {
-  return results.backends.size() > 1 && results.backends[1].backend == Backend::cuda;
+/// Whether that one is a GPU's, and was timed at several sizes beside the CPU, which comes first.
+bool races_cpu(const BenchResults& results, std::size_t i) {
+  const BackendBenchmark& own = results.backends[i];
+  return own.backend == Backend::cuda && !own.by_size.empty() &&
+         results.backends[0].backend == Backend::cpu;
 }
 
-std::optional<Index> gpu_wins_from(const BenchResults& results, Step step) {
-  return compares_gpu(results)
-             ? rows_from_which_faster(results.backends[1], results.backends[0], step)
-             : std::nullopt;
+std::optional<Index> wins_from(const BenchResults& results, std::size_t i, Step step) {
+  if (i >= results.backends.size() || !races_cpu(results, i)) return std::nullopt;
+  return rows_from_which_faster(results.backends[i], results.backends[0], step);
 }
 
 template <class T>
@@ -38,9 +41,14 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-Json to_json(const Measurement& job) {
+Json wins_json(const BenchResults& results, std::size_t i) {
+  return {{"fit", or_null(wins_from(results, i, Step::fit))},
+          {"score", or_null(wins_from(results, i, Step::score))}};
+}
+
+Json to_json(const Measurement& job, const std::string& backend) {
   return {{"step", to_string(job.step)},
-          {"backend", to_string(job.backend)},
+          {"backend", backend},
           {"arithmetic", to_string(job.arithmetic)},
           {"rows", job.rows},
           {"seconds", job.seconds},
@@ -62,54 +70,65 @@ std::vector<std::string> notes_on(const BenchResults& results) {
                   results.devices.instruction_sets[0])};
   for (const GpuInfo& gpu : results.devices.gpus)
     notes.push_back(fmt::format("GPU {}: {}, sm_{}", gpu.index, gpu.name, gpu.compute_capability));
+  notes.push_back("Versions: " + versions_text(results.devices));
+  if (!results.tensor_problem.empty())
+    notes.push_back("Not all tensor kernels were measured: " + results.tensor_problem);
   if (!results.cuda_problem.empty())
     notes.push_back("No GPU was measured, so this compares the CPU backends: " +
                     results.cuda_problem);
-  for (const BackendBenchmark& backend : results.backends) {
-    if (const auto& ceilings = backend.ceilings) {
+  for (std::size_t i = 0; i < results.backends.size(); ++i) {
+    if (const auto& ceilings = results.backends[i].ceilings) {
       notes.push_back(fmt::format(
           "The floor on {}: {:.0f} GFLOP/s in float32, {:.0f} in float64, and {:.1f} GB/s",
-          to_string(backend.backend), ceilings->float32_operations / 1e9,
-          ceilings->float64_operations / 1e9, ceilings->memory_bytes / 1e9));
+          results.names[i], ceilings->float32_operations / 1e9, ceilings->float64_operations / 1e9,
+          ceilings->memory_bytes / 1e9));
     }
   }
-  if (!compares_gpu(results)) return notes;
-  for (const Step step : {Step::fit, Step::score}) {
-    const auto rows = gpu_wins_from(results, step);
-    notes.push_back(fmt::format(
-        "To {} host rows, the GPU {}", to_string(step),
-        rows ? fmt::format("is the faster from {} rows, once it has started in {:.2f} s", *rows,
-                           results.backends[1].start_up_seconds)
-             : "is not the faster at this size"));
+  for (std::size_t i = 0; i < results.backends.size(); ++i) {
+    if (results.names[i] == "cuda-tf32") notes.emplace_back("cuda-tf32 waives the accuracy bound");
+    if (!races_cpu(results, i)) continue;
+    for (const Step step : {Step::fit, Step::score}) {
+      const auto rows = wins_from(results, i, step);
+      notes.push_back(fmt::format(
+          "To {} host rows, {} {}", to_string(step), results.names[i],
+          rows
+              ? fmt::format("is faster than cpu from {} rows, once the GPU has started in {:.2f} s",
+                            *rows, results.backends[1].start_up_seconds)
+              : "is not faster than cpu at this size"));
+    }
   }
   return notes;
 }
 
 Json to_json(const BenchResults& results) {
-  Json json{{"version", version()},
-            {"model", to_string(results.model)},
-            {"rows", results.rows},
-            {"features", results.features},
-            {"classes", results.classes},
-            {"cpu",
-             {{"name", processor_name()},
-              {"threads", threads_of(results)},
-              {"instruction_set", results.devices.instruction_sets[0]}}},
-            {"gpus", Json::array()},
-            {"cuda_problem", results.cuda_problem.empty() ? Json() : Json(results.cuda_problem)},
-            {"gpu_wins_from",
-             {{"fit", or_null(gpu_wins_from(results, Step::fit))},
-              {"score", or_null(gpu_wins_from(results, Step::score))}}},
-            {"backends", Json::object()},
-            {"jobs", Json::array()},
-            {"by_size", Json::array()}};
+  Json json{
+      {"version", version()},
+      {"model", to_string(results.model)},
+      {"rows", results.rows},
+      {"features", results.features},
+      {"classes", results.classes},
+      {"cpu",
+       {{"name", processor_name()},
+        {"threads", threads_of(results)},
+        {"instruction_set", results.devices.instruction_sets[0]}}},
+      {"gpus", Json::array()},
+      {"cuda_problem", results.cuda_problem.empty() ? Json() : Json(results.cuda_problem)},
+      {"tensor_problem", results.tensor_problem.empty() ? Json() : Json(results.tensor_problem)},
+      {"versions", versions_json(results.devices)},
+      {"gpu_wins_from", wins_json(results, 1)},
+      {"backends", Json::object()},
+      {"jobs", Json::array()},
+      {"by_size", Json::array()}};
   for (const GpuInfo& gpu : results.devices.gpus)
     json["gpus"].push_back(
         {{"index", gpu.index}, {"name", gpu.name}, {"compute_capability", gpu.compute_capability}});
-  for (const BackendBenchmark& backend : results.backends) {
-    for (const Measurement& job : backend.jobs) json["jobs"].push_back(to_json(job));
-    for (const Measurement& job : backend.by_size) json["by_size"].push_back(to_json(job));
-    Json& own = json["backends"][std::string(to_string(backend.backend))];
+  for (std::size_t i = 0; i < results.backends.size(); ++i) {
+    const BackendBenchmark& backend = results.backends[i];
+    const std::string& name = results.names[i];
+    for (const Measurement& job : backend.jobs) json["jobs"].push_back(to_json(job, name));
+    for (const Measurement& job : backend.by_size) json["by_size"].push_back(to_json(job, name));
+    Json& own = json["backends"][name];
+    if (races_cpu(results, i)) own["wins_from"] = wins_json(results, i);
     own["start_up_seconds"] = backend.start_up_seconds;
     if (const auto& ceilings = backend.ceilings) {
       own["float32_operations_per_second"] = ceilings->float32_operations;
@@ -123,7 +142,7 @@ Json to_json(const BenchResults& results) {
 void print_summary(const BenchResults& results) {
   for (const std::string& note : notes_on(results)) fmt::print("{}\n", note);
   fmt::print("\n");
-  print_table(benchmark_table(results.backends));
+  print_table(benchmark_table(results.backends, results.names));
 }
 
 }  // namespace batchbayes::cli

@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "printing.hpp"
+#include "versions_text.hpp"
 
 namespace batchbayes::cli {
 namespace {
@@ -21,7 +22,8 @@ Json to_json(const Devices& devices) {
   return {
       {"cpu", {{"threads", devices.cpu_threads}, {"instruction_sets", devices.instruction_sets}}},
       {"gpus", gpus},
-      {"cuda_problem", or_null(devices.cuda_problem)}};
+      {"cuda_problem", or_null(devices.cuda_problem)},
+      {"versions", versions_json(devices)}};
 }
 
 void print_summary(const Devices& devices) {

@@ -6,18 +6,11 @@
 #include <array>
 #include <bit>
 
+#include <batchbayes/stopwatch.hpp>
+
 #include "terminal.hpp"
 
 namespace batchbayes::cli {
-namespace {
-
-double seconds_of(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-}  // namespace
 
 Index StreamedJob::batch_rows(Index values_a_row) const {
   constexpr Index batch_values = Index{5} << 20;

@@ -36,6 +36,9 @@ TableWriter TableOutput::open(TableLayout layout, const std::filesystem::path& m
     options.folder.job.insert({{"the model", fingerprint_of_content(model_file)},
                                {"--backend", std::string(to_string(execution.backend))},
                                {"--precision", std::string(to_string(execution.precision))}});
+    // Left out otherwise, so that older folders can be resumed.
+    if (execution.gpu_kernels == GpuKernels::tensor)
+      options.folder.job.insert({"--gpu-kernels", "tensor"});
   }
   return {is_printed() ? "" : path, std::move(layout), options};
 }

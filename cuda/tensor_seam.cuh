@@ -45,13 +45,13 @@ __device__ inline void quarter_mma(double& c0, double& c1, double a0, double b0)
 }
 
 /// Starts to copy `Bytes` to shared memory: the first `present` of them, and then zeros. Both
-/// addresses are multiples of `Bytes`.
-template <int Bytes>
+/// addresses are multiples of `Bytes`. What other blocks will soon `Reuse` is kept in the L1 cache.
+template <int Bytes, bool Reuse = false>
 __device__ void start_copy(void* to, const void* from, int present = Bytes) {
   const auto shared = static_cast<unsigned>(__cvta_generic_to_shared(to));
   const auto global = __cvta_generic_to_global(from);
-  // Only whole chunks can pass by the L1 cache.
-  if constexpr (Bytes == chunk_bytes) {
+  // Only whole chunks can bypass the L1 cache.
+  if constexpr (Bytes == chunk_bytes && !Reuse) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global),
                  "r"(present)
                  : "memory");

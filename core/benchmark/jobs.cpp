@@ -60,14 +60,15 @@ class Jobs {
 
   BackendBenchmark run() {
     BackendBenchmark result{.backend = backend_->id(), .ceilings = ceilings_};
+    if (execution_.precision == Precision::tf32) {
+      // It changes nothing but float32 scoring.
+      add_scoring(Precision::tf32, result);
+      return result;
+    }
     if (const auto fitted = time_fit(is_reference() ? reference_rows(Step::fit) : x_.rows))
       result.jobs.push_back(with_details(*fitted));
-    for (const Precision precision : {Precision::f64, Precision::f32}) {
-      const Scorer scorer(model_, on(execution_.backend, precision));
-      if (precision == Precision::f32 && scorer.plan(x_).arithmetic != DataType::float32) continue;
-      result.jobs.push_back(with_details(
-          time_scoring(scorer, is_reference() ? reference_rows(Step::score) : x_.rows), scorer));
-    }
+    for (const Precision precision : {Precision::f64, Precision::f32})
+      add_scoring(precision, result);
     const Scorer scorer(model_, on(execution_.backend));
     for (Index divisor = 4096; divisor > 0 && !is_reference(); divisor /= 4) {
       const Index rows = x_.rows / divisor;
@@ -80,6 +81,13 @@ class Jobs {
   }
 
  private:
+  void add_scoring(Precision precision, BackendBenchmark& result) const {
+    const Scorer scorer(model_, on(execution_.backend, precision));
+    if (precision != Precision::f64 && scorer.plan(x_).arithmetic != DataType::float32) return;
+    result.jobs.push_back(with_details(
+        time_scoring(scorer, is_reference() ? reference_rows(Step::score) : x_.rows), scorer));
+  }
+
   [[nodiscard]] bool is_reference() const { return execution_.backend == Backend::reference; }
   [[nodiscard]] double values_a_row() const {
     return static_cast<double>(detail::stored_values(x_)) / static_cast<double>(x_.rows);
@@ -237,7 +245,7 @@ BackendBenchmark benchmark_backend(const MatrixView& x, const LabelView& labels,
     throw UsageError(
         "a benchmark needs a named backend, rows in host memory, and positive sizes for its "
         "ceilings");
-  const double start_up = detail::seconds_of([&] { detail::select_backend(execution, {}); });
+  const double start_up = seconds_of([&] { detail::select_backend(execution, {}); });
   BackendBenchmark result = Jobs(x, labels, options, execution, how).run();
   result.start_up_seconds = start_up;
   return result;

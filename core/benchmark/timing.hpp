@@ -1,17 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <vector>
 
-namespace batchbayes::detail {
+#include <batchbayes/stopwatch.hpp>
 
-inline double seconds_of(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
+namespace batchbayes::detail {
 
 /// After a warm-up: at least three times, for about `seconds` in all, ascending.
 inline std::vector<double> timings(const std::function<void()>& work, double seconds) {

@@ -243,6 +243,7 @@ class ScoringBlock {
   /// Past the last stage the group of copies is empty, which keeps the waits in step.
   __device__ void start_stage(StageCursor& at, int slot) {
     if (at.triangle < triangles_) {
+      constexpr bool is_small = Height < tall_panel;
       constexpr int pass_values = tensor_threads * chunk_values<T>;
       const int size = StageLayout<T, Parts>::size(at.squares());
       const int own = thread_number() * chunk_values<T>;
@@ -250,7 +251,7 @@ class ScoringBlock {
       const T* from = parameters_ + own;
 #pragma unroll
       for (int first = 0; first < StageLayout<T, Parts>::size(Height); first += pass_values) {
-        if (first + own < size) start_copy<chunk_bytes>(to + first, from + first);
+        if (first + own < size) start_copy<chunk_bytes, is_small>(to + first, from + first);
       }
       parameters_ += size;
       const bool is_first_use = at.triangle == 0 && at.meets_diagonal();

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <batchbayes/benchmark.hpp>
+#include <batchbayes/benchmark_variants.hpp>
 
+#include "core/benchmark/names.hpp"
 #include "io/files/output_file.hpp"
 #include "io/report/sections.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 
 using detail::Point;
 
-std::string rates_by_size(const std::vector<BackendBenchmark>& backends, Measurement::Step step) {
+std::string rates_by_size(const std::vector<BackendBenchmark>& backends,
+                          const std::vector<std::string>& names, Measurement::Step step) {
   std::vector<std::vector<Point>> lines;
   Point low{HUGE_VAL, HUGE_VAL};
   Point high{-HUGE_VAL, -HUGE_VAL};
@@ -31,10 +33,11 @@ std::string rates_by_size(const std::vector<BackendBenchmark>& backends, Measure
   if (low.x > high.x) return "";
   detail::Chart chart(low, high, "Rows, as a power of ten", "Rows a second, as a power of ten");
   for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (lines[i].empty()) continue;
     const std::string_view colour = detail::palette[i % detail::palette.size()];
     chart.line(lines[i], colour);
     for (const Point& point : lines[i]) chart.dot(point, colour, 3);
-    chart.legend(colour, to_string(backends[i].backend));
+    chart.legend(colour, names[i]);
   }
   return chart.html();
 }
@@ -44,14 +47,21 @@ std::string rates_by_size(const std::vector<BackendBenchmark>& backends, Measure
 void write_benchmark_report(const std::vector<BackendBenchmark>& backends,
                             const std::vector<std::string>& notes,
                             const std::filesystem::path& path) {
+  write_benchmark_report(backends, detail::backend_names(backends), notes, path);
+}
+
+void write_benchmark_report(const std::vector<BackendBenchmark>& backends,
+                            const std::vector<std::string>& names,
+                            const std::vector<std::string>& notes,
+                            const std::filesystem::path& path) {
   std::string page = detail::page_head("benchmark") + "<h1>Benchmark</h1>";
   for (const std::string& note : notes) page += "<p>" + detail::escaped(note) + "</p>";
   std::string table;
-  for (const std::vector<std::string>& line : benchmark_table(backends)) {
+  for (const std::vector<std::string>& line : benchmark_table(backends, names)) {
     const bool is_header = table.empty();
     table += "<tr>";
     for (const std::string& cell : line)
-      table += (is_header || &cell == line.data() ? "<th>" : "<td>") + cell;
+      table += (is_header || &cell == line.data() ? "<th>" : "<td>") + detail::escaped(cell);
   }
   constexpr std::string_view method =
       "With rows and results in host memory, in the automatic precision.";
@@ -60,8 +70,8 @@ void write_benchmark_report(const std::vector<BackendBenchmark>& backends,
       detail::section(
           "Jobs", "The error is the largest difference from reference in a sample of posteriors.",
           "<table>" + table + "</table>", true) +
-      detail::section("Fitting", method, rates_by_size(backends, Measurement::Step::fit)) +
-      detail::section("Scoring", method, rates_by_size(backends, Measurement::Step::score));
+      detail::section("Fitting", method, rates_by_size(backends, names, Measurement::Step::fit)) +
+      detail::section("Scoring", method, rates_by_size(backends, names, Measurement::Step::score));
   detail::OutputFile file(path);
   file.write(page + "</main></html>\n");
   file.commit();

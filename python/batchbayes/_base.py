@@ -47,8 +47,9 @@ def refuse(estimator: "Classifier", parameter: str, cure: str) -> ValueError:
 class Classifier(ClassifierMixin, BaseEstimator):
     """Beside scikit-learn's parameters, each estimator has these.
 
-    backend : "auto", "cpu", "cuda", "cuda:N" or "reference".
-    precision : "auto", "f64" or "f32"; of scoring.
+    backend : "auto", "cpu", "cuda", "cuda:N" or "reference". "cuda-fma" and "cuda-tensor"
+        stand for "cuda" with those kernels.
+    precision : "auto", "f64", "f32" or "tf32"; of scoring.
     n_jobs : the most threads to use; None or -1 for every core.
     """
 
@@ -111,8 +112,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _placement(self, origin: Origin = HOST) -> Placement:
         backend, _, number = str(self.backend).partition(":")
-        if number and (backend != "cuda" or not number.isdecimal()):
-            raise refuse(self, "backend", "give auto, cpu, cuda, cuda:N or reference")
+        if (number or "-" in backend) and not (
+            backend in ("cuda", "cuda-fma", "cuda-tensor") and (number or "0").isdecimal()
+        ):
+            raise refuse(self, "backend", "give auto, cpu, cuda, cuda:N, cuda-tensor or reference")
         jobs = -1 if self.n_jobs is None else self.n_jobs
         if not isinstance(jobs, numbers.Integral) or jobs == 0:
             raise refuse(self, "n_jobs", "give a number of threads, or -1 for every core")

@@ -38,11 +38,13 @@ _PHRASES = {
     r"or --l2": "or lower C",
     r"--max-iterations": "max_iter",
     r"--class-weights": "class_weight",
+    r"leave out --gpu-kernels fma": "use backend='cuda'",
+    r"--gpu-kernels fma": "backend='cuda-fma'",
     r"--threads": "n_jobs",
     r"--top-k": "k",
     r"--components": "n_components",
     r"--marginalise": "RegularizedDiscriminantAnalysis(marginalise=True)",
-    r"--([a-z-]+) (cpu|auto|mle|oas|ledoit-wolf|identity)\b": r"--\1='\2'",
+    r"--([a-z-]+) (cpu|auto|f32|tf32|mle|oas|ledoit-wolf|identity)\b": r"--\1='\2'",
     r"--([a-z-]+) (\d+\.?\d*)": r"--\1=\2",
 }
 

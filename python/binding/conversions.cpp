@@ -90,7 +90,9 @@ WeightView Batch::weights() const {
 
 Execution execution_of(const Placement& placement) {
   const auto& [backend, precision, threads, device] = placement;
-  return {.backend = parse_backend(backend),
+  constexpr std::string_view with_kernels = "cuda-";
+  const bool names_kernels = backend.starts_with(with_kernels);
+  return {.backend = names_kernels ? Backend::cuda : parse_backend(backend),
           .device = device,
           .threads = threads,
           .precision = parse_precision(precision),
@@ -103,7 +105,9 @@ Execution execution_of(const Placement& placement) {
               [] {
                 const nb::gil_scoped_acquire held;
                 if (PyErr_CheckSignals() != 0) throw nb::python_error();
-              }};
+              },
+          .gpu_kernels = names_kernels ? parse_gpu_kernels(backend.substr(with_kernels.size()))
+                                       : GpuKernels::automatic};
 }
 
 FitOptions options_of(const nb::dict& given) {

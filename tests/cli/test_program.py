@@ -113,6 +113,15 @@ def test_threads_change_no_byte_of_the_model(program):
     assert (program.folder / "m1").read_bytes() == (program.folder / "m2").read_bytes()
 
 
+def test_tf32_says_that_it_waives_the_bound(program, iris):
+    command = "predict iris.model iris.csv --backend cpu"
+    coarse = program.run(f"{command} --precision tf32")
+    assert coarse.stderr.count("waives the accuracy bound") == 1
+    assert coarse.stdout == program.run(f"{command} --precision f32").stdout
+    program.fails(f"{command} --precision tf32 --gpu-kernels fma", "tensor kernels", status=2)
+    program.fails(f"{command} --gpu-kernels fast", "auto, fma", status=2)
+
+
 def test_cuda_never_falls_back(program, iris, programs):
     devices = json.loads(program.run("devices --json").stdout)
     assert devices["cpu"]["instruction_sets"][0] in program.run("devices").stdout

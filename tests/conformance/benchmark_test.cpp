@@ -1,4 +1,6 @@
 // What a benchmark reports, but never how fast.
+#include <batchbayes/benchmark_variants.hpp>
+
 #include "tests/conformance/conformance.hpp"
 
 namespace batchbayes::test {
@@ -27,6 +29,19 @@ TEST_F(Benchmarking, EachJobHasWhatItsBackendCanTell) {
   EXPECT_DOUBLE_EQ(
       result.jobs[2].floor_seconds.value(),
       64 * std::max(2 * 4 * 5 / ceilings.float32_operations, 4 * (4 + 2) / ceilings.memory_bytes));
+}
+
+TEST_F(Benchmarking, Tf32IsOneJobUnderANameOfItsOwn) {
+  if (target().gpu_kernels != GpuKernels::tensor) GTEST_SKIP() << "skipped: it needs tensor cores";
+  const Table table = blobs(64, 4, 2);
+  const std::vector results{benchmark_backend(table.x(DataType::float32), table.labels, {},
+                                              execution(Precision::tf32), {0, 8, 4096})};
+  ASSERT_EQ(results[0].jobs.size(), 1);
+  EXPECT_THAT(results[0].jobs[0].error.value(),
+              testing::AllOf(testing::Gt(1e-5), testing::Lt(1e-2)));
+  EXPECT_EQ(benchmark_table(results).at(1).at(1), "cuda");
+  EXPECT_EQ(benchmark_table(results, {"coarse"}).at(1).at(1), "coarse");
+  EXPECT_THROW(benchmark_table(results, {}), UsageError);
 }
 
 TEST_F(Benchmarking, AWinCountsOnlyIfItLasts) {

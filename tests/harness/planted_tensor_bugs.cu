@@ -25,6 +25,7 @@ __global__ void multiply_ones(const float* ones, float* entries, int* arrivals, 
   const int other = bug == TensorBug::bank_conflict ? 2 * t % threads : threads - 1 - t;
   const Chunk<float> a =
       load_chunk(staged + 4 * (bug == TensorBug::shared_overrun ? t + 1 : other));
+  __syncthreads();
   wait_for_copies<0>();
   float c[4] = {};
   if (bug != TensorBug::divergent_product || t % 2 == 0) mma(c, a.values, 1.0F, 1.0F);

@@ -114,6 +114,17 @@ def test_rows_on_a_gpu_stay_there(blobs):
     np.testing.assert_array_equal(labels.cpu(), expected.predict(x))
 
 
+def test_the_backend_names_the_kernels(blobs):
+    x, y = blobs()
+    model = bb.QuadraticDiscriminantAnalysis().fit(x, y)
+    with pytest.warns(UserWarning, match="waives the accuracy bound"):
+        model.set_params(backend="cpu", precision="tf32").predict(x)
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="needs the tensor kernels"):
+        model.set_params(backend="cuda-fma").predict(x)
+    with pytest.raises(bb.BackendError, match="cuda backend is unavailable"):
+        model.set_params(backend="cuda-tensor:99", precision="auto").predict(x)
+
+
 def test_threads_share_a_model(blobs):
     x, y = blobs(20_000, 20)
     expected = bb.QuadraticDiscriminantAnalysis().partial_fit(x, y).predict_proba(x)

@@ -122,6 +122,7 @@ def test_partial_fit_goes_on_from_fit_or_says_why_not(blobs):
         (bb.BernoulliNB, "alpha", np.ones(6)),
         (bb.BernoulliNB, "binarize", None),
         (bb.GaussianNB, "backend", "tpu"),
+        (bb.GaussianNB, "backend", "cuda-fast"),
         (bb.GaussianNB, "n_jobs", 0),
         (bb.MixedNB, "families", {"height": "gaussian"}),
         (bb.LogisticRegression, "l1_ratio", 1),

@@ -32,7 +32,7 @@ inline void quarter_mma(double& c0, double& c1, double a0, double b0) {
 }
 
 /// Until the copy lands, its target holds NaN.
-template <int Bytes>
+template <int Bytes, bool /*Reuse*/ = false>
 void start_copy(void* to, const void* from, int present = Bytes, int line = __builtin_LINE()) {
   simt::Copy copy{static_cast<simt::Word*>(to), Bytes / 4};
   simt::check_copy(to, from, Bytes, present, line);
