@@ -1,5 +1,9 @@
 #include "bench/gpu_jobs.hpp"
 
+#include <fmt/core.h>
+
+#include <cmath>
+
 #include "bench/host_jobs.hpp"
 #include "core/random.hpp"
 #include "cuda/runtime/libraries.hpp"
@@ -18,7 +22,7 @@ MatrixView upload_rows(const datasets::LabelledRows& rows, Index count, DeviceBu
   return MatrixView(buffer.data(), count, rows.features).on_device(stream);
 }
 
-void time_resident_fit(benchmark::State& state, const Job& job) {
+void time_resident_fit(benchmark::State& state, const Job& job, const Execution& execution) {
   const datasets::LabelledRows& training = data_for(job).training;
   const Stream stream;
   DeviceBuffer<float> values;
@@ -28,13 +32,32 @@ void time_resident_fit(benchmark::State& state, const Job& job) {
   const MatrixView x = upload_rows(training, job.rows(), values, stream);
   const EncodedLabels labels{
       {codes.assign(training.labels, stream), training.labels.size()}, names, MemorySpace::device};
-  const auto run = [&] { return fit(x, labels, {.model = job.model}, {.backend = Backend::cuda}); };
+  const auto run = [&] { return fit(x, labels, {.model = job.model}, execution); };
   Model model = run();
   while (state.KeepRunning()) model = run();
   check_model(state, job, model);
 }
 
-void time_resident_scoring(benchmark::State& state, const Job& job) {
+/// On every row, so that the work of every block is checked.
+void compare_with_float64(benchmark::State& state, const Job& job, const Model& model,
+                          const std::vector<float>& proba, Precision precision) {
+  const auto expected =
+      predict<float>(model, data_for(job).fresh.x().slice(0, job.rows()), {.proba = true},
+                     {.backend = Backend::cuda, .precision = Precision::f64});
+  check_posteriors(state, job, model, expected.proba);
+  // TF32 promises nothing, but this tells a coarse answer from a wrong one.
+  const double bound = precision == Precision::tf32 ? 0.05 : 1e-3;
+  double largest = 0;
+  for (std::size_t i = 0; i < proba.size(); ++i) {
+    const double error = std::abs(proba[i] - expected.proba[i]);
+    if (!(error <= bound))
+      throw Error(fmt::format("a posterior is {} instead of {}", proba[i], expected.proba[i]));
+    largest = std::max(largest, error);
+  }
+  state.counters["error"] = largest;
+}
+
+void time_resident_scoring(benchmark::State& state, const Job& job, const Execution& execution) {
   const Stream stream;
   DeviceBuffer<float> values;
   DeviceBuffer<float> proba;
@@ -43,10 +66,15 @@ void time_resident_scoring(benchmark::State& state, const Job& job) {
   const OutputBuffers<float> buffers{
       .proba = {proba.reserve(count), static_cast<std::size_t>(count)},
       .space = MemorySpace::device};
-  const Scorer scorer(fit_for(job, Backend::cuda), {.backend = Backend::cuda});
+  const Scorer scorer(fit_for(job, Backend::cuda), execution);
   scorer.predict_into(x, buffers);
   while (state.KeepRunning()) scorer.predict_into(x, buffers);
-  check_posteriors(state, job, scorer.model(), cuda::download(proba.data(), count, stream));
+  const std::vector<float> found = cuda::download(proba.data(), count, stream);
+  if (execution.gpu_kernels == GpuKernels::tensor) {
+    compare_with_float64(state, job, scorer.model(), found, execution.precision);
+  } else {
+    check_posteriors(state, job, scorer.model(), found);
+  }
 }
 
 template <class Queue>
@@ -87,10 +115,11 @@ void time_copy(benchmark::State& state, cudaMemcpyKind kind) {
 }
 
 template <Real T>
-void time_product(benchmark::State& state) {
+void time_product(benchmark::State& state, cublasMath_t mode) {
   constexpr int order = 4096;
   const Stream stream;
   cuda::Libraries libraries(stream);
+  cuda::check(cublasSetMathMode(libraries.blas(), mode), "choosing the arithmetic");
   DeviceBuffer<T> operands;
   DeviceBuffer<T> product;
   const Index size = Index{order} * order;
@@ -102,8 +131,13 @@ void time_product(benchmark::State& state) {
 
 }  // namespace
 
-void time_resident(benchmark::State& state, const Job& job) {
-  (job.step == Step::fit ? time_resident_fit : time_resident_scoring)(state, job);
+void time_resident(benchmark::State& state, const Job& job, Precision precision,
+                   GpuKernels kernels) {
+  const Execution execution{.backend = Backend::cuda,
+                            .precision = precision,
+                            .on_warning = [](const std::string&) {},
+                            .gpu_kernels = kernels};
+  (job.step == Step::fit ? time_resident_fit : time_resident_scoring)(state, job, execution);
 }
 
 void register_ceilings() {
@@ -111,8 +145,16 @@ void register_ceilings() {
                  [](auto& state) { time_copy(state, cudaMemcpyDeviceToDevice); });
   register_timed("ceiling/pinned-copy",
                  [](auto& state) { time_copy(state, cudaMemcpyHostToDevice); });
-  register_timed("ceiling/gemm-float32", time_product<float>);
-  register_timed("ceiling/gemm-float64", time_product<double>);
+  register_timed("ceiling/gemm-float32",
+                 [](auto& state) { time_product<float>(state, CUBLAS_DEFAULT_MATH); });
+  register_timed("ceiling/gemm-tf32",
+                 [](auto& state) { time_product<float>(state, CUBLAS_TF32_TENSOR_OP_MATH); });
+  register_timed("ceiling/gemm-float64",
+                 [](auto& state) { time_product<double>(state, CUBLAS_DEFAULT_MATH); });
+}
+
+std::string cell(double value) {
+  return std::isnan(value) ? fmt::format("{:>10}", "-") : fmt::format("{:10.2f}", value);
 }
 
 }  // namespace batchbayes::bench

@@ -8,7 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/gpu_jobs.hpp"
+#include "bench/gpu_variants.hpp"
 #include "bench/host_jobs.hpp"
+#include "dispatch/kernel_variant.hpp"
 
 namespace batchbayes::bench {
 namespace {
@@ -48,17 +50,14 @@ class Collector final : public benchmark::ConsoleReporter {
   bool failed_ = false;
 };
 
-std::string cell(double value) {
-  return std::isnan(value) ? fmt::format("{:>10}", "-") : fmt::format("{:10.2f}", value);
-}
-
 std::string closing_table(const Collector& measured, const std::map<std::string, double>& pytorch) {
   std::string table = fmt::format(
       "\ncopy {:.0f} GB/s on the device and {:.1f} from pinned memory; GEMM {:.2f} TFLOP/s in "
-      "float32 and {:.2f} in float64\n{:<26}{:>10}{:>10}{:>10}{:>10}{:>10}{:>10}\n",
+      "float32, {:.2f} in TF32 and {:.2f} in float64\n{:<26}{:>10}{:>10}{:>10}{:>10}{:>10}{:>10}\n",
       measured.rate("device-copy") / 1e9, measured.rate("pinned-copy") / 1e9,
-      measured.rate("gemm-float32") / 1e12, measured.rate("gemm-float64") / 1e12, "milliseconds",
-      "cpu", "host-fed", "resident", "PyTorch", "% floor", "% bus");
+      measured.rate("gemm-float32") / 1e12, measured.rate("gemm-tf32") / 1e12,
+      measured.rate("gemm-float64") / 1e12, "milliseconds", "cpu", "host-fed", "resident",
+      "PyTorch", "% floor", "% bus");
   for (const Job& job : all_jobs()) {
     const double resident = measured.seconds(job.name() + "/resident");
     const double host_fed = measured.seconds(job.name() + "/host-fed");
@@ -74,7 +73,7 @@ std::string closing_table(const Collector& measured, const std::map<std::string,
     table += cell(100 * floor / resident) +
              cell(100 * uploaded / measured.rate("pinned-copy") / host_fed) + '\n';
   }
-  return table;
+  return table + variant_table([&](const std::string& name) { return measured.seconds(name); });
 }
 
 void register_jobs() {
@@ -103,8 +102,13 @@ int run(int argc, char** argv) {
 
   const Devices devices = list_devices();
   benchmark::AddCustomContext("gpu", devices.gpus.empty() ? "none" : devices.gpus[0].name);
+  for (const auto& [name, version] : devices.versions) benchmark::AddCustomContext(name, version);
   register_ceilings();
   register_jobs();
+  // Last, since a fault in a kernel spoils all that follows it.
+  if (!devices.gpus.empty() &&
+      devices.gpus[0].compute_capability >= detail::least_tensor_capability)
+    register_variants();
   benchmark::Initialize(&argc, argv);
   Collector collector;
   benchmark::RunSpecifiedBenchmarks(&collector);

@@ -39,6 +39,7 @@ conformance=("${launcher[@]}" "$programs/bin/conformance" --target=cuda)
 
 sanitize() {
   local sanitizer tool cases='*Shapes*d37_k3:*Shapes*d5_k7:*SkipsMissingValuesIn*:Logistic.Stop*'
+  cases+=':Tensor.Small*'
   sanitizer=$(PATH=$PATH:$toolkit/bin command -v compute-sanitizer)
   for tool in racecheck synccheck memcheck; do
     if [[ -z $sanitizer ]]; then
@@ -46,30 +47,36 @@ sanitize() {
       continue
     fi
     [[ $tool != memcheck ]] || cases+=':*LinearScoresOfMany*:*WideScatter*:DeviceMemory.*:Discrete.Every*'
-    step $tool 30 "${with_libraries[@]}" "$sanitizer" --tool $tool --error-exitcode 1 \
+    step $tool 28 "${with_libraries[@]}" "$sanitizer" --tool $tool --error-exitcode 1 \
       --kernel-name kns=batchbayes "${conformance[@]}" "--gtest_filter=$cases"
   done
 }
 
 measure() {
   local peer=()
-  if timeout 20 python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
-    step pytorch 50 python3 "$bundle/torch_gpu.py" "$out/pytorch.json"
+  if timeout 15 python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
+    step pytorch 40 python3 "$bundle/torch_gpu.py" "$out/pytorch.json"
     [[ ! -s $out/pytorch.json ]] || peer=("--pytorch=$out/pytorch.json")
   else
     record pytorch "skipped: no PyTorch with CUDA"
   fi
-  step benchmarks 140 "${with_libraries[@]}" "${launcher[@]}" "$programs/bin/bench_gpu" \
+  step benchmarks 160 "${with_libraries[@]}" "${launcher[@]}" "$programs/bin/bench_gpu" \
     "${peer[@]}" "--table=$out/table.txt" --benchmark_min_time=0.1 --benchmark_repetitions=3 \
     "--benchmark_out=$out/benchmarks.json"
 }
 
 rm -f "$out"/{table.txt,pytorch.json}
-timeout --kill-after=2 20 "${with_libraries[@]}" "${launcher[@]}" "$programs/bin/batchbayes" \
+timeout --kill-after=2 15 "${with_libraries[@]}" "${launcher[@]}" "$programs/bin/batchbayes" \
   devices --json >"$out/devices.json"
 if grep -q '"compute_capability"' "$out/devices.json"; then
-  step conformance 130 "${with_libraries[@]}" "${conformance[@]}" \
+  step conformance 105 "${with_libraries[@]}" "${conformance[@]}" '--gtest_filter=-Tensor.*' \
     "--gtest_output=json:$out/conformance.json"
+  if grep -m 1 '"compute_capability"' "$out/devices.json" | grep -q ': 7[0-9],'; then
+    record tensor "skipped: the card is too old"
+  else
+    step tensor 60 "${with_libraries[@]}" "${conformance[@]}" --gpu-kernels=tensor \
+      '--gtest_filter=-Discrete.*:Metrics.*:Tune.*' "--gtest_output=json:$out/tensor.json"
+  fi
   sanitize
   measure
 else

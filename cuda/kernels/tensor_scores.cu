@@ -16,7 +16,7 @@ namespace {
 
 constexpr int warp_rows = tensor_block_rows / tensor_warps;
 /// This many blocks of rows go through all classes together, so that they stay in the L2 cache.
-constexpr int band_blocks = 16;
+[[maybe_unused]] constexpr int band_blocks = 16;
 
 template <Real Stored>
 using RowTile = WarpTile<Stored, warp_rows, square_side>;
