@@ -50,9 +50,9 @@ target_link_libraries(batchbayes_cuda PRIVATE
 # Kernels call the core's constexpr functions.
 target_compile_options(batchbayes_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
-# Their sums have to stay in registers.
+# Their sums have to stay in registers. For older cards they are empty, which leaves parts unused.
 set_source_files_properties(kernels/tensor_scatter.cu kernels/tensor_scores.cu PROPERTIES
-  COMPILE_OPTIONS -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+  COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage;--diag-suppress=177")
 target_link_options(batchbayes_cuda PRIVATE LINKER:--no-undefined)
 
 # The tests compile the same files for the host.

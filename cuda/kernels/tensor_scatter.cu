@@ -41,7 +41,7 @@ class Patch {
     }
   }
 
-  [[nodiscard, maybe_unused]] __device__ bool is_needed() const {
+  [[nodiscard]] __device__ bool is_needed() const {
     return first_column_ <= first_row_ && first_row_ < features_;
   }
 
@@ -63,7 +63,7 @@ class Patch {
   }
 
   /// The first warp receives the sums of all, in their order.
-  [[maybe_unused]] __device__ void sum_over_warps(double* passed) {
+  __device__ void sum_over_warps(double* passed) {
     for (int warp = 1; warp < tensor_warps; ++warp) {
       __syncthreads();
       if (warp_number() == warp) {
@@ -79,7 +79,7 @@ class Patch {
   }
 
   /// Adds the outer product of `merge_row`, if there is one.
-  [[maybe_unused]] __device__ void store(double* packed, const double* merge_row) const {
+  __device__ void store(double* packed, const double* merge_row) const {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int row = first_row_ + 4 * lane_group() + i;
@@ -149,7 +149,7 @@ constexpr int squares_for(int features) {
   return static_cast<int>(packed_size(ceil_div(features, 2 * patch_side)));
 }
 
-[[maybe_unused]] __device__ Duties duties_for(int features) {
+__device__ Duties duties_for(int features) {
   const int warp = warp_number();
   if (features <= patch_side)
     return {tensor_warps * tile_rows, warp * tile_rows, 0, true, warp, warp, 0, 0};

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int warp_rows = tensor_block_rows / tensor_warps;
 /// This many blocks of rows go through all classes together, so that they stay in the L2 cache.
-[[maybe_unused]] constexpr int band_blocks = 16;
+constexpr int band_blocks = 16;
 
 template <Real Stored>
 using RowTile = WarpTile<Stored, warp_rows, square_side>;
@@ -138,16 +138,15 @@ class Whitener {
 
   __device__ void add_squares(const T* stage, int square) {
     const T* own = stage + Layout::starts + 4 * lane_in_group();
-    T starts[4] = {};
     // A float64 mean has no remainder.
-    if constexpr (sizeof(T) == 4) load_four(starts, own, own + 2);
+    const Chunk<T> starts = sizeof(T) == 4 ? load_chunk(own) : Chunk<T>{};
 #pragma unroll
     for (int r = 0; r < 4; ++r) {
       T group = 0;
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
         T& sum = sums_[square][r / 2 * 2 + j / 2][r % 2 * 2 + j % 2];
-        const T whitened = sizeof(T) == 4 ? sum + starts[j] : sum;
+        const T whitened = sizeof(T) == 4 ? sum + starts.values[j % chunk_values<T>] : sum;
         group += whitened * whitened;
         sum = 0;
       }

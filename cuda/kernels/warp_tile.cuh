@@ -13,7 +13,7 @@ inline constexpr int tensor_warps = 4;
 inline constexpr int tensor_threads = tensor_warps * warp_lanes;
 /// One stage is multiplied while the others are being copied.
 inline constexpr int ring_stages = 3;
-/// For older cards the kernels are left empty, and so their parts unused.
+/// For older cards the kernels are left empty.
 inline constexpr bool has_tensor_cores = compiled_capability >= detail::least_tensor_capability;
 
 __device__ inline int warp_number() { return thread_number() / warp_lanes; }

@@ -178,7 +178,8 @@ TEST_F(Tensor, RoundingToTf32HidesNoBadValue) {
     std::vector<float> values(table.values.begin(), table.values.end());
     values[7 * 5 + 2] = std::bit_cast<float>(bits);
     for (const Precision precision : {Precision::automatic, Precision::tf32})
-      EXPECT_THROW(predict(model, {values, 5}, {}, execution(precision)), BadRowError);
+      EXPECT_THROW(std::ignore = predict(model, {values, 5}, {}, execution(precision)),
+                   BadRowError);
   }
 }
 
