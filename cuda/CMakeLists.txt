@@ -44,16 +44,28 @@ set(kernel_sources
   kernels/triangles.cu
   kernels/triangular_distances.cu)
 
-add_library(batchbayes_cuda MODULE ${host_sources} ${kernel_sources})
-target_link_libraries(batchbayes_cuda PRIVATE
-  batchbayes batchbayes_internal TBB::tbb CUDA::cudart_static CUDA::cublas CUDA::cusolver)
+# The plain host harness links these objects too.
+add_library(batchbayes_cuda_host OBJECT ${host_sources})
+set_target_properties(batchbayes_cuda_host PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(batchbayes_cuda_host PUBLIC batchbayes batchbayes_internal TBB::tbb CUDA::toolkit)
 # Kernels call the core's constexpr functions.
-target_compile_options(batchbayes_cuda PRIVATE
+target_compile_options(batchbayes_cuda_host INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
+
+add_library(batchbayes_cuda MODULE ${kernel_sources})
+target_link_libraries(batchbayes_cuda PRIVATE
+  batchbayes_cuda_host CUDA::cudart_static CUDA::cublas CUDA::cusolver)
 # Their sums have to stay in registers. For older cards they are empty, which leaves parts unused.
 set_source_files_properties(kernels/tensor_scatter.cu kernels/tensor_scores.cu PROPERTIES
   COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage;--diag-suppress=177")
 target_link_options(batchbayes_cuda PRIVATE LINKER:--no-undefined)
+
+# Only these differ by architecture, so a build for one still checks them for the older ones.
+if(BATCHBAYES_TESTS AND NOT "75-real" IN_LIST CMAKE_CUDA_ARCHITECTURES)
+  add_library(older_tensor_kernels OBJECT kernels/tensor_scatter.cu kernels/tensor_scores.cu)
+  target_link_libraries(older_tensor_kernels PRIVATE batchbayes_cuda_host)
+  set_target_properties(older_tensor_kernels PROPERTIES CUDA_ARCHITECTURES "75-real;80-real")
+endif()
 
 # The tests compile the same files for the host.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

@@ -55,7 +55,7 @@ sanitize() {
 measure() {
   local peer=()
   if timeout 15 python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
-    step pytorch 40 python3 "$bundle/torch_gpu.py" "$out/pytorch.json"
+    step pytorch 40 env "PYTHONPATH=$bundle" python3 -m bench.torch_gpu "$out/pytorch.json"
     [[ ! -s $out/pytorch.json ]] || peer=("--pytorch=$out/pytorch.json")
   else
     record pytorch "skipped: no PyTorch with CUDA"

@@ -12,12 +12,12 @@ if [[ ! -e $build/lib/libbatchbayes_cuda.so ]]; then
 fi
 
 rm -rf "$bundle"
-mkdir -p "$bundle"/{bin,lib,glibc,data/tests}
+mkdir -p "$bundle"/{bench,bin,lib,glibc,data/tests}
 cp "$build"/bin/{batchbayes,conformance,bench_gpu} "$bundle/bin/"
 cp "$build/lib/libbatchbayes_cuda.so" "$bundle/lib/"
 cp -r "$source_dir/datasets" "$bundle/data/"
 cp -r "$source_dir/tests/hard-cases" "$bundle/data/tests/"
-cp "$source_dir/bench/torch_gpu.py" "$bundle/"
+cp "$source_dir"/bench/torch_{gpu,models}.py "$bundle/bench/"
 cp "$source_dir/tools/gpu-bundle-run.sh" "$bundle/run.sh"
 
 # Every library but NVIDIA's. Those of the compiler and of C go apart, for run.sh to use only on a

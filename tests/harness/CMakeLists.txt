@@ -15,7 +15,7 @@ target_link_libraries(harness_tensor_cores PRIVATE harness_headers)
 
 # The backend's host code and the harness itself. Only the address-checked build needs its own.
 function(add_host_side name)
-  add_library(harness_host_${name} OBJECT ${BATCHBAYES_CUDA_HOST_SOURCES}
+  add_library(harness_host_${name} OBJECT
     device.cpp libraries.cpp scheduler.cpp shared_memory.cpp streams.cpp)
   target_compile_options(harness_host_${name} PRIVATE ${ARGN})
   target_link_libraries(harness_host_${name} PUBLIC harness_headers LAPACK::LAPACK)
@@ -52,11 +52,13 @@ target_link_libraries(harness_pipeline_test PRIVATE harness_headers test_support
 optimise_lightly(harness_pipeline_test)
 
 add_host_side(plain -O2)
+target_sources(harness_host_plain INTERFACE $<TARGET_OBJECTS:batchbayes_cuda_host>)
 add_harness(plain plain -O3)
 
 # Thrust binds references to null pointers.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize=null,vptr -fno-sanitize-recover=all)
 add_host_side(address -O1 -g1 ${sanitizers})
+target_sources(harness_host_address PRIVATE ${BATCHBAYES_CUDA_HOST_SOURCES})
 add_harness(address address -O1 -g1 ${sanitizers})
 target_link_options(conformance_host_address PRIVATE ${sanitizers})
 
