@@ -75,7 +75,7 @@ class Bench final : public Command {
     json_ ? print_json(to_json(results)) : print_summary(results);
     std::fflush(stdout);
     if (!report_file_.empty())
-      write_benchmark_report(results.backends, results.names, notes_on(results), report_file_);
+      write_benchmark_report(results.backends, notes_on(results), report_file_);
   }
 
  private:
@@ -84,7 +84,7 @@ class Bench final : public Command {
     if (!results.backends.empty()) execution.on_warning = [](const std::string&) {};
     results.backends.push_back(
         benchmark_backend(table_.x(), table_.labels(), options_, execution, how_));
-    results.names.push_back(name);
+    results.backends.back().label = name;
   }
 
   /// What fails is an error only if it was asked for by name.

@@ -80,17 +80,18 @@ std::vector<std::string> notes_on(const BenchResults& results) {
     if (const auto& ceilings = results.backends[i].ceilings) {
       notes.push_back(fmt::format(
           "The floor on {}: {:.0f} GFLOP/s in float32, {:.0f} in float64, and {:.1f} GB/s",
-          results.names[i], ceilings->float32_operations / 1e9, ceilings->float64_operations / 1e9,
-          ceilings->memory_bytes / 1e9));
+          results.backends[i].name(), ceilings->float32_operations / 1e9,
+          ceilings->float64_operations / 1e9, ceilings->memory_bytes / 1e9));
     }
   }
   for (std::size_t i = 0; i < results.backends.size(); ++i) {
-    if (results.names[i] == "cuda-tf32") notes.emplace_back("cuda-tf32 waives the accuracy bound");
+    if (results.backends[i].name() == "cuda-tf32")
+      notes.emplace_back("cuda-tf32 waives the accuracy bound");
     if (!races_cpu(results, i)) continue;
     for (const Step step : {Step::fit, Step::score}) {
       const auto rows = wins_from(results, i, step);
       notes.push_back(fmt::format(
-          "To {} host rows, {} {}", to_string(step), results.names[i],
+          "To {} host rows, {} {}", to_string(step), results.backends[i].name(),
           rows
               ? fmt::format("is faster than cpu from {} rows, once the GPU has started in {:.2f} s",
                             *rows, results.backends[1].start_up_seconds)
@@ -124,7 +125,7 @@ Json to_json(const BenchResults& results) {
         {{"index", gpu.index}, {"name", gpu.name}, {"compute_capability", gpu.compute_capability}});
   for (std::size_t i = 0; i < results.backends.size(); ++i) {
     const BackendBenchmark& backend = results.backends[i];
-    const std::string& name = results.names[i];
+    const std::string name = backend.name();
     for (const Measurement& job : backend.jobs) json["jobs"].push_back(to_json(job, name));
     for (const Measurement& job : backend.by_size) json["by_size"].push_back(to_json(job, name));
     Json& own = json["backends"][name];
@@ -142,7 +143,7 @@ Json to_json(const BenchResults& results) {
 void print_summary(const BenchResults& results) {
   for (const std::string& note : notes_on(results)) fmt::print("{}\n", note);
   fmt::print("\n");
-  print_table(benchmark_table(results.backends, results.names));
+  print_table(benchmark_table(results.backends));
 }
 
 }  // namespace batchbayes::cli

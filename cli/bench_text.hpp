@@ -1,6 +1,6 @@
 #pragma once
 
-#include <batchbayes/benchmark_variants.hpp>
+#include <batchbayes/benchmark.hpp>
 
 #include "printing.hpp"
 
@@ -16,7 +16,6 @@ struct BenchResults {
   std::string cuda_problem = {};
   std::string tensor_problem = {};
   std::vector<BackendBenchmark> backends = {};
-  std::vector<std::string> names = {};  ///< Of each: a backend, or "cuda-tensor" or "cuda-tf32".
 };
 
 /// The job, the hardware, and what the table does not say.

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include <batchbayes/benchmark_variants.hpp>
-
-#include "core/benchmark/names.hpp"
+#include <batchbayes/benchmark.hpp>
 
 namespace batchbayes {
 
@@ -28,13 +26,6 @@ std::optional<Index> rows_from_which_faster(const BackendBenchmark& challenger,
 
 std::vector<std::vector<std::string>> benchmark_table(
     const std::vector<BackendBenchmark>& backends) {
-  return benchmark_table(backends, detail::backend_names(backends));
-}
-
-std::vector<std::vector<std::string>> benchmark_table(const std::vector<BackendBenchmark>& backends,
-                                                      const std::vector<std::string>& names) {
-  if (names.size() != backends.size())
-    throw UsageError("the benchmarks and their names differ in number; give one name for each");
   const bool has_gpu =
       std::any_of(backends.begin(), backends.end(),
                   [](const BackendBenchmark& one) { return one.backend == Backend::cuda; });
@@ -45,10 +36,10 @@ std::vector<std::vector<std::string>> benchmark_table(const std::vector<BackendB
       {"job", "backend", "arithmetic", "rows", "ms", "rows/s", "of the floor", "error"}};
   if (has_gpu) table[0].insert(table[0].end(), {"resident ms", "resident rows/s", "transfer ms"});
   for (const Measurement::Step step : {Measurement::Step::fit, Measurement::Step::score}) {
-    for (std::size_t i = 0; i < backends.size(); ++i) {
-      for (const Measurement& job : backends[i].jobs) {
+    for (const BackendBenchmark& backend : backends) {
+      for (const Measurement& job : backend.jobs) {
         if (job.step != step) continue;
-        table.push_back({std::string(to_string(step)), names[i],
+        table.push_back({std::string(to_string(step)), backend.name(),
                          std::string(to_string(job.arithmetic)), std::to_string(job.rows),
                          cell(job.seconds, 1000, "{:.2f}"), cell(job.rows_a_second(), 1, "{:.0f}"),
                          cell(job.share_of_floor(), 100, "{:.0f}%"), cell(job.error, 1, "{:.1e}")});

@@ -25,6 +25,7 @@
 #include <batchbayes/sampler.hpp>
 #include <batchbayes/scorer.hpp>
 #include <batchbayes/statistics.hpp>
+#include <batchbayes/stopwatch.hpp>
 #include <batchbayes/table_reader.hpp>
 #include <batchbayes/table_writer.hpp>
 #include <batchbayes/tuning.hpp>

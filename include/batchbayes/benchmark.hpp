@@ -47,6 +47,12 @@ struct BackendBenchmark {
   std::vector<Measurement> jobs = {};
   /// Host-fed, in the automatic precision, at rising numbers of rows.
   std::vector<Measurement> by_size = {};
+  /// For tables and plots, such as "cuda-tensor". If empty, the backend's own.
+  std::string label = {};
+
+  [[nodiscard]] std::string name() const {
+    return label.empty() ? std::string(to_string(backend)) : label;
+  }
 };
 
 struct BenchmarkOptions {

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include <batchbayes/benchmark_variants.hpp>
+#include <batchbayes/benchmark.hpp>
 
-#include "core/benchmark/names.hpp"
 #include "io/files/output_file.hpp"
 #include "io/report/sections.hpp"
 
@@ -14,8 +13,7 @@ namespace {
 
 using detail::Point;
 
-std::string rates_by_size(const std::vector<BackendBenchmark>& backends,
-                          const std::vector<std::string>& names, Measurement::Step step) {
+std::string rates_by_size(const std::vector<BackendBenchmark>& backends, Measurement::Step step) {
   std::vector<std::vector<Point>> lines;
   Point low{HUGE_VAL, HUGE_VAL};
   Point high{-HUGE_VAL, -HUGE_VAL};
@@ -37,7 +35,7 @@ std::string rates_by_size(const std::vector<BackendBenchmark>& backends,
     const std::string_view colour = detail::palette[i % detail::palette.size()];
     chart.line(lines[i], colour);
     for (const Point& point : lines[i]) chart.dot(point, colour, 3);
-    chart.legend(colour, names[i]);
+    chart.legend(colour, backends[i].name());
   }
   return chart.html();
 }
@@ -47,17 +45,10 @@ std::string rates_by_size(const std::vector<BackendBenchmark>& backends,
 void write_benchmark_report(const std::vector<BackendBenchmark>& backends,
                             const std::vector<std::string>& notes,
                             const std::filesystem::path& path) {
-  write_benchmark_report(backends, detail::backend_names(backends), notes, path);
-}
-
-void write_benchmark_report(const std::vector<BackendBenchmark>& backends,
-                            const std::vector<std::string>& names,
-                            const std::vector<std::string>& notes,
-                            const std::filesystem::path& path) {
   std::string page = detail::page_head("benchmark") + "<h1>Benchmark</h1>";
   for (const std::string& note : notes) page += "<p>" + detail::escaped(note) + "</p>";
   std::string table;
-  for (const std::vector<std::string>& line : benchmark_table(backends, names)) {
+  for (const std::vector<std::string>& line : benchmark_table(backends)) {
     const bool is_header = table.empty();
     table += "<tr>";
     for (const std::string& cell : line)
@@ -70,8 +61,8 @@ void write_benchmark_report(const std::vector<BackendBenchmark>& backends,
       detail::section(
           "Jobs", "The error is the largest difference from reference in a sample of posteriors.",
           "<table>" + table + "</table>", true) +
-      detail::section("Fitting", method, rates_by_size(backends, names, Measurement::Step::fit)) +
-      detail::section("Scoring", method, rates_by_size(backends, names, Measurement::Step::score));
+      detail::section("Fitting", method, rates_by_size(backends, Measurement::Step::fit)) +
+      detail::section("Scoring", method, rates_by_size(backends, Measurement::Step::score));
   detail::OutputFile file(path);
   file.write(page + "</main></html>\n");
   file.commit();

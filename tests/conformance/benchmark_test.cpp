@@ -1,5 +1,4 @@
 // What a benchmark reports, but never how fast.
-#include <batchbayes/benchmark_variants.hpp>
 
 #include "tests/conformance/conformance.hpp"
 
