@@ -76,12 +76,12 @@ std::vector<std::string> notes_on(const BenchResults& results) {
   if (!results.cuda_problem.empty())
     notes.push_back("No GPU was measured, so this compares the CPU backends: " +
                     results.cuda_problem);
-  for (std::size_t i = 0; i < results.backends.size(); ++i) {
-    if (const auto& ceilings = results.backends[i].ceilings) {
+  for (const BackendBenchmark& backend : results.backends) {
+    if (const auto& ceilings = backend.ceilings) {
       notes.push_back(fmt::format(
           "The floor on {}: {:.0f} GFLOP/s in float32, {:.0f} in float64, and {:.1f} GB/s",
-          results.backends[i].name(), ceilings->float32_operations / 1e9,
-          ceilings->float64_operations / 1e9, ceilings->memory_bytes / 1e9));
+          backend.name(), ceilings->float32_operations / 1e9, ceilings->float64_operations / 1e9,
+          ceilings->memory_bytes / 1e9));
     }
   }
   for (std::size_t i = 0; i < results.backends.size(); ++i) {

@@ -1,5 +1,4 @@
 // What a benchmark reports, but never how fast.
-
 #include "tests/conformance/conformance.hpp"
 
 namespace batchbayes::test {
@@ -39,8 +38,9 @@ TEST_F(Benchmarking, Tf32IsOneJobUnderANameOfItsOwn) {
   EXPECT_THAT(results[0].jobs[0].error.value(),
               testing::AllOf(testing::Gt(1e-5), testing::Lt(1e-2)));
   EXPECT_EQ(benchmark_table(results).at(1).at(1), "cuda");
-  EXPECT_EQ(benchmark_table(results, {"coarse"}).at(1).at(1), "coarse");
-  EXPECT_THROW(benchmark_table(results, {}), UsageError);
+  BackendBenchmark labelled = results[0];
+  labelled.label = "coarse";
+  EXPECT_EQ(benchmark_table({labelled}).at(1).at(1), "coarse");
 }
 
 TEST_F(Benchmarking, AWinCountsOnlyIfItLasts) {
