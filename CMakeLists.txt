@@ -24,11 +24,14 @@ set(BATCHBAYES_PYTHON python3 CACHE STRING "The Python to build for, and to find
 find_program(ccache_program ccache)
 if(BATCHBAYES_CCACHE AND ccache_program)
   # Relative paths let the wheel's build, and that of a clone, reuse these objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${ccache_program})
+  # The second setting is what ccache needs for precompiled headers.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_SLOPPINESS=pch_defines,time_macros ${ccache_program})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
 include(GNUInstallDirs)
+include(cmake/precompile.cmake)
 include(cmake/warnings.cmake)
 include(cmake/dependencies.cmake)
 if(BATCHBAYES_ARROW)
@@ -42,6 +45,7 @@ set_target_properties(batchbayes PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(batchbayes PUBLIC cxx_std_20)
+precompile(batchbayes)
 target_include_directories(batchbayes PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

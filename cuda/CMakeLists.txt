@@ -46,6 +46,7 @@ set(kernel_sources
 
 # The plain host harness links these objects too.
 add_library(batchbayes_cuda_host OBJECT ${host_sources})
+precompile(batchbayes_cuda_host)
 set_target_properties(batchbayes_cuda_host PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(batchbayes_cuda_host PUBLIC batchbayes batchbayes_internal TBB::tbb CUDA::toolkit)
 # Kernels call the core's constexpr functions.

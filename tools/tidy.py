@@ -6,6 +6,8 @@ host harness, because clang-tidy cannot read the CUDA 13 headers in its own CUDA
 
 import argparse
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,6 +18,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # From this version on it passes over system headers, which takes a third of the time.
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
+# It reads precompiled headers only from a compiler of its own version.
+CLANG = shutil.which("clang++-22") if CLANG_TIDY.endswith("-22") else None
+PRECOMPILED = re.compile(r"-include (\S+/cmake_pch\.hxx)")
 
 
 def one_command_each(build: Path) -> dict[str, dict[str, str]]:
@@ -25,6 +30,21 @@ def one_command_each(build: Path) -> dict[str, dict[str, str]]:
         if is_ours and "nvcc" not in entry["command"] and "-fsanitize" not in entry["command"]:
             commands.setdefault(entry["file"], entry)
     return commands
+
+
+def replace_precompiled_headers(commands: dict[str, dict[str, str]], folder: Path) -> None:
+    """Those of the build's compiler become Clang's, or are left out."""
+    options = {}
+    for number, file in enumerate([one for one in commands if one.endswith("cmake_pch.hxx.cxx")]):
+        entry, header = commands.pop(file), file.removesuffix(".cxx")
+        options[header] = f"-include-pch {folder}/{number}.pch" if CLANG else ""
+        if CLANG:
+            flags = shlex.split(entry["command"].partition(" -x c++-header")[0])[1:]
+            flags += ["-fpch-instantiate-templates", "-w", "-x", "c++-header", header]
+            output = ["-o", f"{folder}/{number}.pch"]
+            subprocess.run([CLANG, *flags, *output], cwd=entry["directory"], check=True)
+    for entry in commands.values():
+        entry["command"] = PRECOMPILED.sub(lambda found: options[found[1]], entry["command"])
 
 
 def findings(database: Path, file: str) -> str:
@@ -48,9 +68,10 @@ def main() -> int:
     arguments = parser.parse_args()
 
     commands = one_command_each(arguments.build)
-    files = [file for file in commands if any(part in file for part in arguments.only or [""])]
     failed = 0
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
+        replace_precompiled_headers(commands, Path(folder))
+        files = [file for file in commands if any(part in file for part in arguments.only or [""])]
         (Path(folder) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
         for text in pool.map(lambda file: findings(Path(folder), file), files):
             print(text, end="", flush=True)

@@ -17,6 +17,7 @@ add_library(conformance_suite OBJECT
   wide_test.cpp)
 target_link_libraries(conformance_suite PUBLIC test_support rapidcheck)
 optimise_lightly(conformance_suite)
+precompile(conformance_suite <gmock/gmock.h>)
 
 add_executable(conformance main.cpp ranking_test.cpp)
 target_link_libraries(conformance PRIVATE conformance_suite hwy::hwy)

@@ -21,8 +21,12 @@ function(add_host_side name)
   target_link_libraries(harness_host_${name} PUBLIC harness_headers LAPACK::LAPACK)
 endfunction()
 
-# What runs again on the tensor kernels. The first three choose their kernels themselves, and the
-# vowel data only repeats one small fit. The slow builds take the cases that vary shapes and paths.
+# The vowel data only repeats one small fit, so once is enough.
+set(filter_plain *)
+set(filter_address -*/vowel)
+set(filter_race -*/vowel)
+# What runs again on the tensor kernels. The first three choose their kernels themselves.
+# The slow builds take the cases that vary shapes and paths.
 set(tensor_filter_plain -Tensor*:Planted*:Pipeline.*:*/vowel)
 set(tensor_filter_address
   *Shapes*:Formulas.*:BadRows.*:Float32.*:Degenerate.*:Derived.Decisions*:Wide.Small*:*Lies)
@@ -42,7 +46,7 @@ function(add_harness name host_side)
     conformance_suite harness_pipeline_test harness_tensor_cores
     harness_kernels_${name} harness_host_${host_side})
   optimise_lightly(conformance_host_${name})
-  add_gtests(conformance_host_${name} cuda-host-${name} cuda-host)
+  add_gtests(conformance_host_${name} cuda-host-${name} cuda-host FILTER "${filter_${name}}")
   add_gtests(conformance_host_${name} cuda-host-${name}-tensor cuda-host --gpu-kernels=tensor
     FILTER ${tensor_filter_${name}})
 endfunction()
@@ -59,6 +63,7 @@ add_harness(plain plain -O3)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize=null,vptr -fno-sanitize-recover=all)
 add_host_side(address -O1 -g1 ${sanitizers})
 target_sources(harness_host_address PRIVATE ${BATCHBAYES_CUDA_HOST_SOURCES})
+precompile(harness_host_address)
 add_harness(address address -O1 -g1 ${sanitizers})
 target_link_options(conformance_host_address PRIVATE ${sanitizers})
 

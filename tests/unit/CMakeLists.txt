@@ -11,4 +11,5 @@ add_executable(unit_tests
   text_records_test.cpp)
 target_link_libraries(unit_tests PRIVATE fuzz_targets test_support GTest::gmock_main)
 optimise_lightly(unit_tests)
+precompile(unit_tests <gmock/gmock.h>)
 add_gtests(unit_tests unit unit)
