@@ -151,7 +151,8 @@ def test_centroids_are_scikit_learns(program):
 @pytest.mark.parametrize("model", ["qda", "lda"])
 def test_outlier_scores_and_their_areas(program, shape, model):
     x, y, fresh = make(*shape)
-    np.save("odd.npy", 1.2 * np.vstack([fresh[:5] / 1.2, np.roll(fresh, 1, axis=0) + 0.1]))
+    # The first five are exact copies, so that their scores tie.
+    np.save("odd.npy", np.vstack([fresh[:5], 1.2 * (np.roll(fresh, 1, axis=0) + 0.1)]))
     np.save("labels.npy", y[:20])
     fit(program, f"--model {model} --ridge 0.3")
     scores = "--log-density --mahalanobis --relative-mahalanobis --log-proba"
