@@ -7,7 +7,7 @@ add_executable(bench_cpu cpu_main.cpp)
 target_link_libraries(bench_cpu PRIVATE bench_jobs)
 
 add_library(bench_native MODULE native_calls.cpp)
-target_link_libraries(bench_native PRIVATE batchbayes)
+target_link_libraries(bench_native PRIVATE batchbayes hwy::hwy)
 
 if(BATCHBAYES_HAS_CUDA)
   add_executable(bench_gpu gpu_jobs.cpp gpu_main.cpp gpu_variants.cpp

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import re
-import subprocess
 import sys
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -19,7 +18,7 @@ import batchbayes as bb
 from bench import peers
 from bench.ceilings import Ceilings, processor
 from bench.peers import Contender
-from bench.program import report_missed
+from bench.program import native_calls, report_missed
 from bench.timing import in_turns
 from bench.workloads import ESTIMATORS, WORKLOADS, Rows
 
@@ -144,16 +143,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("pattern")
+    parser.add_argument("--avx2", action="store_true")
     arguments = parser.parse_args()
+    native = native_calls(arguments.build)
+    if arguments.avx2:
+        native.hold_to_avx2()
     ceilings = Ceilings()
     results = measure_all(arguments.pattern, ceilings)
     if not results:
         sys.exit(f"no job matches {arguments.pattern!r}; names look like score/qda/medium")
 
-    devices = subprocess.check_output([arguments.build / "bin/batchbayes", "devices", "--json"])
     machine = (
         f"{len(os.sched_getaffinity(0))} cores of {processor()} "
-        f"({json.loads(devices)['cpu']['instruction_sets'][0]}), "
+        f"({native.instruction_set().decode()}), "
         f"scikit-learn {sklearn.__version__}, PyTorch {torch.__version__.partition('+')[0]}"
     )
     print(
@@ -165,8 +167,9 @@ def main() -> int:
     )
     print(*(result.line() for result in results), sep="\n")
     report = {"machine": machine, **asdict(ceilings), "results": [asdict(one) for one in results]}
-    (arguments.build / "bench.json").write_text(json.dumps(report, indent=2))
-    print(f"\nThe figures are also in {arguments.build / 'bench.json'}")
+    report_file = arguments.build / ("bench-avx2.json" if arguments.avx2 else "bench.json")
+    report_file.write_text(json.dumps(report, indent=2))
+    print(f"\nThe figures are also in {report_file}")
     return report_missed([miss for result in results for miss in result.misses()])
 
 

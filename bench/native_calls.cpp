@@ -1,5 +1,8 @@
-// Plain C++ calls that python_calls.py loads, so that they share its process and its arrays.
+// Plain C++ calls that the Python suites load, so that they share one process and its arrays.
+#include <hwy/targets.h>
+
 #include <optional>
+#include <string>
 
 #include <batchbayes/batchbayes.hpp>
 
@@ -11,6 +14,15 @@ std::optional<Model> fitted;
 std::optional<Scorer> scorer;
 
 }  // namespace
+
+/// Highway gives better instruction sets lower bits.
+extern "C" void hold_to_avx2() { hwy::DisableTargets(HWY_AVX2 - 1); }
+
+extern "C" const char* instruction_set() {
+  static std::string name;
+  name = list_devices().instruction_sets[0];
+  return name.c_str();
+}
 
 extern "C" void fit_rows(const char* model, const float* x, const std::int32_t* labels, Index rows,
                          Index features) {

@@ -1,6 +1,7 @@
 """Runs and times the program, for the suites that measure whole jobs."""
 
 import argparse
+import ctypes
 import os
 import statistics
 import subprocess
@@ -27,6 +28,13 @@ def report_missed(titles: list[str]) -> int:
     for title in titles:
         print(f"MISSED {title}")
     return 1 if titles else 0
+
+
+def native_calls(build: Path) -> ctypes.CDLL:
+    native = ctypes.CDLL(str(build / "lib/libbench_native.so"))
+    native.instruction_set.restype = ctypes.c_char_p
+    native.score_rows.restype = ctypes.c_float
+    return native
 
 
 class Program:

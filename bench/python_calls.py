@@ -9,7 +9,7 @@ import numpy as np
 
 import batchbayes as bb
 from bench.peers import SOLVERS
-from bench.program import Program, report_missed
+from bench.program import Program, native_calls, report_missed
 from bench.timing import Job, time_ratio
 from bench.workloads import ESTIMATORS, WORKLOADS, Rows, Workload
 
@@ -55,8 +55,7 @@ def one_row() -> dict[str, list[float]]:
 def main() -> int:
     program = Program.from_command_line(__doc__)
     missed = []
-    native = ctypes.CDLL(str(program.programs.parent / "lib/libbench_native.so"))
-    native.score_rows.restype = ctypes.c_float
+    native = native_calls(program.programs.parent)
     print("\n| Extra cost from Python | Fit | Score |\n|---|--:|--:|")
     for workload, shape in WORKLOADS.items():
         rows = Rows(shape)
