@@ -27,6 +27,14 @@ void dpotrf_(const char* triangle, const int* order, double* matrix, const int* 
              std::size_t);
 void dtrtri_(const char* triangle, const char* diagonal, const int* order, double* matrix,
              const int* stride, int* info, std::size_t, std::size_t);
+void dtrmm_(const char* side, const char* triangle, const char* form, const char* diagonal,
+            const int* rows, const int* columns, const double* scale, const double* a,
+            const int* a_stride, double* b, const int* b_stride, std::size_t, std::size_t,
+            std::size_t, std::size_t);
+void dtrsm_(const char* side, const char* triangle, const char* form, const char* diagonal,
+            const int* rows, const int* columns, const double* scale, const double* a,
+            const int* a_stride, double* b, const int* b_stride, std::size_t, std::size_t,
+            std::size_t, std::size_t);
 // Weak, so that another LAPACK links too.
 [[gnu::weak]] int openblas_get_num_threads();
 [[gnu::weak]] void openblas_set_num_threads(int threads);
@@ -90,6 +98,27 @@ struct Square {
            1);
   }
 };
+
+/// For a diagonal without zeros. OpenBLAS inverts large diagonal blocks a column at a time; halving
+/// leaves nearly all the work to matrix products. One half is solved with, as in LAPACK, because
+/// multiplying by both inverses is not stable.
+void invert_triangle(double* corner, int order, int stride) {
+  constexpr int small_order = 32;
+  if (order <= small_order) {
+    int info = 0;
+    dtrtri_("U", "N", &order, corner, &stride, &info, 1, 1);
+    return;
+  }
+  constexpr double minus_one = -1;
+  const int first = order / 16 * 8;
+  const int second = order - first;
+  double* between = corner + Index{first} * stride;
+  invert_triangle(corner, first, stride);
+  dtrmm_("L", "U", "N", "N", &first, &second, &one, corner, &stride, between, &stride, 1, 1, 1, 1);
+  dtrsm_("R", "U", "N", "N", &first, &second, &minus_one, between + first, &stride, between,
+         &stride, 1, 1, 1, 1);
+  invert_triangle(between + first, second, stride);
+}
 
 std::vector<double> product(Rows a, Rows b, const char* b_form, Index product_columns) {
   std::vector<double> result(a.count * product_columns);
@@ -175,9 +204,8 @@ Breakdown invert_factor(PackedMatrix& packed, Index order) {
   int info = 0;
   const SerialBlas serial;
   dpotrf_("U", &square.order, square.values.data(), &square.stride, &info, 1);
-  if (info == 0)
-    dtrtri_("U", "N", &square.order, square.values.data(), &square.stride, &info, 1, 1);
   if (info != 0) return info - 1;
+  invert_triangle(square.values.data(), square.order, square.stride);
   square.pack_into(packed);
   return std::nullopt;
 }
@@ -188,9 +216,8 @@ std::vector<double> cholesky_factor(std::span<const double> whitening, Index ord
   for (Index j = 0; j < order; ++j) {
     if (is_dropped(j)) square.row(j)[j] = 1;
   }
-  int info = 0;
   const SerialBlas serial;
-  dtrtri_("U", "N", &square.order, square.values.data(), &square.stride, &info, 1, 1);
+  invert_triangle(square.values.data(), square.order, square.stride);
   std::vector<double> factor(order * order);
   for (Index i = 0; i < order; ++i) {
     if (!is_dropped(i)) std::copy_n(square.row(i), i + 1, &factor[i * order]);
