@@ -41,10 +41,55 @@ HWY_INLINE Doubles load_strip(const T* values, Index remaining) {
   }
 }
 
+/// Prefetches a piece for each piece that is read, since the rows lie too far apart for the
+/// processor to see the pattern. It takes the next run row by row, which memory serves faster than
+/// the order in which the strips are read.
+template <class T>
+class RowFetcher {
+ public:
+  RowFetcher(const Run& run, Index features, Index passes)
+      : data_(run.data),
+        row_bytes_(run.row_bytes),
+        bytes_ahead_(run.bytes_ahead),
+        row_(run.rows + run.rows_ahead),
+        piece_((features * Index{sizeof(T)} - 1) / passes + 1),
+        end_(piece_ * passes) {}
+
+  HWY_INLINE void operator()(const void* being_read) {
+    const std::byte* ahead =
+        bytes_ahead_ > 0 ? static_cast<const std::byte*>(being_read) + bytes_ahead_ : next_piece();
+    HWY_UNROLL(4)
+    for (std::size_t line = 0; line < strips_at_once * width * sizeof(T); line += 64)
+      __builtin_prefetch(ahead + line, 0, 2);
+    // Rows seldom start on a cache line.
+    __builtin_prefetch(ahead + piece_ - 1, 0, 2);
+  }
+
+ private:
+  HWY_INLINE const std::byte* next_piece() {
+    const std::byte* piece = data_ + *row_ * row_bytes_ + offset_;
+    offset_ += piece_;
+    if (offset_ == end_) {
+      offset_ = 0;
+      ++row_;
+    }
+    return piece;
+  }
+
+  const std::byte* data_;
+  Index row_bytes_;
+  Index bytes_ahead_;
+  const Index* row_;
+  Index piece_;
+  Index end_;
+  Index offset_ = 0;
+};
+
 /// Centres `Count` strips. Differences from the first row are summed rather than the values, so
 /// that the mean of a constant is exact.
 template <class T, bool Weighted, bool Diagonal, Index Count, bool Ragged>
-HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_strip) {
+HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_strip,
+                              RowFetcher<T>& fetch) {
   const Index column = first_strip * width;
   const std::byte* data = run.data + column * sizeof(T);
   const auto values_of = [=](Index row) {
@@ -64,15 +109,8 @@ HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_st
     sums[s] = hn::Zero(doubles);
   }
   for (Index row = 0; row < run.count; ++row) {
-    // The rows lie too far apart for the processor to see the pattern.
-    const std::byte* ahead =
-        data + run.rows[row + run.rows_ahead] * run.row_bytes + run.bytes_ahead;
-    HWY_UNROLL(4)
-    for (std::size_t line = 0; line < Count * width * sizeof(T); line += 64)
-      __builtin_prefetch(ahead + line, 0, 2);
-    // Rows seldom start on a cache line.
-    __builtin_prefetch(ahead + Count * width * sizeof(T) - 1, 0, 2);
     const T* values = values_of(row);
+    fetch(values);
     HWY_UNROLL(4)
     for (Index s = 0; s < Count; ++s) {
       const Doubles difference = hn::Sub(load(values, s), pivot[s]);
@@ -112,13 +150,17 @@ HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_st
 template <class T, bool Weighted, bool Diagonal>
 HWY_NOINLINE void centre_all_strips(const Run& run, Strips strips) {
   const Index whole = strips.features / width;
+  const bool ragged = whole * width < strips.features;
+  const Index passes =
+      whole / strips_at_once + whole % strips_at_once / 2 + whole % 2 + (ragged ? 1 : 0);
+  RowFetcher<T> fetch(run, strips.features, passes);
   Index s = 0;
   for (; s + strips_at_once <= whole; s += strips_at_once)
-    centre_strips<T, Weighted, Diagonal, strips_at_once, false>(run, strips, s);
-  for (; s + 2 <= whole; s += 2) centre_strips<T, Weighted, Diagonal, 2, false>(run, strips, s);
-  for (; s < whole; ++s) centre_strips<T, Weighted, Diagonal, 1, false>(run, strips, s);
-  if (whole * width < strips.features)
-    centre_strips<T, Weighted, Diagonal, 1, true>(run, strips, whole);
+    centre_strips<T, Weighted, Diagonal, strips_at_once, false>(run, strips, s, fetch);
+  for (; s + 2 <= whole; s += 2)
+    centre_strips<T, Weighted, Diagonal, 2, false>(run, strips, s, fetch);
+  for (; s < whole; ++s) centre_strips<T, Weighted, Diagonal, 1, false>(run, strips, s, fetch);
+  if (ragged) centre_strips<T, Weighted, Diagonal, 1, true>(run, strips, whole, fetch);
 }
 
 template <class T>

@@ -22,7 +22,8 @@ struct Run {
   Index row_bytes;
   const Index* rows;
   Index count;
-  /// While a value is read, the one so many entries of `rows` and so many bytes on is prefetched.
+  /// What is prefetched: the run so many entries of `rows` on, or if set, so many bytes on in a
+  /// row.
   Index rows_ahead;
   Index bytes_ahead;
   const double* weights;  ///< Null if all are 1.

@@ -138,6 +138,13 @@ void RunBuffer::merge_full(const Run& run, ClassMoments& moments) {
 }
 
 void RunBuffer::merge_diagonal(const Run& run, std::span<const Index> rows, ClassMoments& moments) {
+  // Without gaps the loop has no branch, and is vectorised.
+  if (!std::isnan(std::reduce(mean_.begin(), mean_.end()))) {
+    const double weight = run.total_weight;
+    for (Index j = 0, end = features_; j < end; ++j)
+      merge_feature(moments, j, {weight, mean_[j], scatter_[j]});
+    return;
+  }
   for (Index j = 0; j < features_; ++j) {
     merge_feature(moments, j,
                   std::isnan(mean_[j]) ? moment_with_gaps(rows, j)
