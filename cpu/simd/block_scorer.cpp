@@ -119,7 +119,7 @@ void BlockScorer<T>::score_blocks(const MatrixView& x, RowSet rows, const Result
                                   Workspace<T>& work, std::vector<Index>& hard_rows,
                                   const EarlyTermination<T>* early) const {
   const Index height = kernels_.tile_rows;
-  const bool kernel_fetches = form_->kind == FormKind::linear || form_->kind == FormKind::diagonal;
+  const bool kernel_fetches = early == nullptr && form_->kind != FormKind::none;
   for (Index offset = 0; offset < rows.count; offset += block_rows()) {
     const RowSet block = rows.part(offset, block_rows());
     const Lookahead ahead = kernel_fetches ? rows_after(x, block) : Lookahead();
@@ -133,10 +133,12 @@ void BlockScorer<T>::score_blocks(const MatrixView& x, RowSet rows, const Result
       early->measure(block, {work.tiles.data(), work.centred.data(), work.distances.data()},
                      results, work.early);
     } else if (form_->kind == FormKind::quadratic) {
+      const Index share = ahead.bytes / (form_->classes * tiles);
       for (Index k = 0; k < form_->classes; ++k) {
         for (Index t = 0; t < tiles; ++t) {
           measure_to(k, &work.tiles[t * tile_size_], work,
-                     &work.distances[t * distances_size_ + k * height]);
+                     &work.distances[t * distances_size_ + k * height],
+                     ahead.part(k * tiles + t, share));
         }
       }
     }
@@ -158,17 +160,18 @@ bool BlockScorer<T>::reads_tiles(const MatrixView& x) const {
 }
 
 template <Real T>
-void BlockScorer<T>::measure_to(Index covariance, const T* tile, Workspace<T>& work,
-                                T* distance) const {
+void BlockScorer<T>::measure_to(Index covariance, const T* tile, Workspace<T>& work, T* distance,
+                                Lookahead ahead) const {
   const std::span<const T> packed = packed_.covariances[covariance];
   if (!form_->is_spectral(covariance)) {
-    kernels_.triangular(packed.data(), form_->features, tile, work.centred.data(), distance, {});
+    kernels_.triangular(packed.data(), form_->features, tile, work.centred.data(), distance, {},
+                        ahead);
     return;
   }
   const Index rank = form_->spectra[covariance].rank();
   kernels_.spectrum(packed.data(), form_->features, rank, tile, work.centred.data(),
                     work.squares.data());
-  kernels_.linear(packed.last(rank + 1).data(), rank + 1, 1, work.squares.data(), distance, {});
+  kernels_.linear(packed.last(rank + 1).data(), rank + 1, 1, work.squares.data(), distance, ahead);
   for (Index i = 0; i < kernels_.tile_rows; ++i) distance[i] = std::max(distance[i], T{0});
 }
 

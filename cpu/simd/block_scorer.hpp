@@ -60,7 +60,8 @@ class BlockScorer {
                     const EarlyTermination<T>* early) const;
   [[nodiscard]] bool reads_tiles(const MatrixView& x) const;
   [[nodiscard]] bool adds_terms() const { return skips_missing_ || discrete_; }
-  void measure_to(Index covariance, const T* tile, Workspace<T>& work, T* distance) const;
+  void measure_to(Index covariance, const T* tile, Workspace<T>& work, T* distance,
+                  Lookahead ahead = {}) const;
   void measure(const MatrixView& x, Tile& tile, Lookahead ahead) const;
   void finish(Tile& tile, const ResultPointers& results) const;
   void find_hard_rows(const Tile& tile, std::vector<Index>& hard_rows) const;

@@ -33,8 +33,11 @@ HWY_INLINE void for_each_panel(Index count, Panel panel) {
   }
 }
 
-/// Spreads a `Lookahead` over the columns that a kernel is going to read.
 template <class T>
+inline constexpr Index column_lines = (tile_rows<T> * sizeof(T) + 63) / 64;
+
+/// Spreads a `Lookahead` over the columns that a kernel is going to read, `Lines` for each.
+template <class T, Index Lines = column_lines<T>>
 class Fetcher {
  public:
   /// With nothing to fetch it stays on the tile, which costs less than a branch.
@@ -42,27 +45,32 @@ class Fetcher {
       : next_(ahead.bytes > 0 ? ahead.start
                               : static_cast<const std::byte*>(static_cast<const void*>(tile))),
         step_(static_cast<Index>(
-            static_cast<float>(ahead.bytes) / static_cast<float>(columns * column_lines) + 0.9F)) {}
+            static_cast<float>(ahead.bytes) / static_cast<float>(columns * Lines) + 0.9F)) {}
 
   HWY_INLINE void operator()() {
     HWY_UNROLL(4)
-    for (Index line = 0; line < column_lines; ++line, next_ += step_)
-      __builtin_prefetch(next_, 0, 2);
+    for (Index line = 0; line < Lines; ++line, next_ += step_) __builtin_prefetch(next_, 0, 2);
   }
 
  private:
-  static constexpr Index column_lines = (tile_rows<T> * sizeof(T) + 63) / 64;
   const std::byte* next_;
   Index step_;
 };
+
+/// At least two classes share the fetching of a tile.
+template <class T>
+using ClassFetcher = Fetcher<T, (column_lines<T> + 1) / 2>;
 
 /// sums[i] += sum over j of packed[j][i] * tile[j].
 template <class T, Index Height, class... Fetch>
 HWY_INLINE void add_products(const T*& packed, Index columns, const T* tile,
                              Column<T> (&sums)[Height], Fetch&... fetch) {
+  // A large model comes from memory, and the processor's own prefetch stops at each page.
+  constexpr Index values_ahead = 2048 / sizeof(T);
   for (Index j = 0; j < columns; ++j, packed += Height) {
     const auto values = Column<T>::load(tile, j);
     (fetch(), ...);
+    hwy::Prefetch(packed + values_ahead);
     HWY_UNROLL(6)
     for (Index i = 0; i < Height; ++i) sums[i].add_product(values, packed[i]);
   }
@@ -71,7 +79,8 @@ HWY_INLINE void add_products(const T*& packed, Index columns, const T* tile,
 /// The sum of squares of the whitened coordinates `first` onward. A feature is centred when the
 /// triangle first reaches it.
 template <class T, Index Height>
-HWY_INLINE Column<T> triangular_panel(const T*& packed, Index first, const T* tile, T* centred) {
+HWY_INLINE Column<T> triangular_panel(const T*& packed, Index first, const T* tile, T* centred,
+                                      ClassFetcher<T>& fetch) {
   Column<T> whitened[Height];
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) whitened[i] = Column<T>::all(*packed++);
@@ -81,6 +90,7 @@ HWY_INLINE Column<T> triangular_panel(const T*& packed, Index first, const T* ti
   for (Index j = 0; j < Height; ++j) {
     const auto values = Column<T>::load(tile, first + j).minus(*packed++);
     values.store(centred, first + j);
+    fetch();
     HWY_UNROLL(6)
     for (Index i = j; i < Height; ++i) whitened[i].add_product(values, *packed++);
     if (j == 0) sum = whitened[0].squared();
@@ -104,14 +114,15 @@ HWY_INLINE bool all_below(const Bar<T>& bar, const T* distance) {
 
 template <class T>
 HWY_FLATTEN Index triangular(const T* packed, Index features, const T* tile, T* centred,
-                             T* distance, Bar<T> bar) {
+                             T* distance, Bar<T> bar, Lookahead ahead) {
+  ClassFetcher<T> fetch(ahead, features, tile);
   for_first_panel<product_panel>(features, [&](auto height) HWY_ATTR {
-    triangular_panel<T, height()>(packed, 0, tile, centred).store(distance, 0);
+    triangular_panel<T, height()>(packed, 0, tile, centred, fetch).store(distance, 0);
   });
   Index first = first_panel_height(features, product_panel);
   for (; first < features; first += product_panel) {
     if (bar.scores != nullptr && all_below(bar, distance)) break;
-    triangular_panel<T, product_panel>(packed, first, tile, centred).add_into(distance, 0);
+    triangular_panel<T, product_panel>(packed, first, tile, centred, fetch).add_into(distance, 0);
   }
   return first;
 }

@@ -183,9 +183,10 @@ void EarlyTermination<T>::measure(RowSet rows, Block block, const ResultPointers
     if (std::exchange(scratch.measured[t * form_.classes + k], 1) != 0) return;
     T* distance = block.distances + (t * padded(form_.classes) + k) * height;
     T* bars = &scratch.bars[t * height];
-    const Index reached = kernels_.triangular(packed_.covariances[k].data(), form_.features,
-                                              block.tiles + t * padded(form_.features) * height,
-                                              block.centred, distance, {bars, packed_.offsets[k]});
+    const Index reached =
+        kernels_.triangular(packed_.covariances[k].data(), form_.features,
+                            block.tiles + t * padded(form_.features) * height, block.centred,
+                            distance, {bars, packed_.offsets[k]}, {});
     summed += packed_size(reached);
     if (reached < form_.features || form_.bias[k] != 0) return;
     for (Index i = 0, row = t * height; i < height && row < rows.count; ++i, ++row) {

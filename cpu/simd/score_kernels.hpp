@@ -43,6 +43,10 @@ enum class DiagonalTerms {
 struct Lookahead {
   const std::byte* start = nullptr;
   Index bytes = 0;
+
+  [[nodiscard]] Lookahead part(Index index, Index size) const {
+    return {start + index * size, size};
+  }
 };
 
 /// For each row, the score that a class has to reach to matter.
@@ -89,7 +93,7 @@ struct ScoreKernels {
   /// One class's |W (x - mean)|^2. `centred` is a tile of scratch. It stops short once all rows are
   /// below the bar, and returns how many coordinates it has summed.
   Index (*triangular)(const T* packed, Index features, const T* tile, T* centred, T* distance,
-                      Bar<T> bar);
+                      Bar<T> bar, Lookahead ahead);
   /// With z = scales * (x - mean): the square of z along each of `rank` axes, and then |z|^2.
   void (*spectrum)(const T* packed, Index features, Index rank, const T* tile, T* centred,
                    T* squares);
