@@ -33,9 +33,11 @@ inline Lookahead rows_after(const MatrixView& x, RowSet rows) {
     return {};
   // Narrow rows are done with sooner than memory answers.
   constexpr Index least_distance = 4096;
+  // Rows seldom start on a cache line. Their first comes with the rows before, but not their last.
+  constexpr Index rest_of_line = 63;
   const Index row_bytes = x.columns * size_of(x.type);
   const Index bytes = rows.count * row_bytes;
-  const Index start = rows.first * row_bytes + std::max(bytes, least_distance);
+  const Index start = rows.first * row_bytes + std::max(bytes, least_distance) + rest_of_line;
   if (start + 2 * bytes > x.rows * row_bytes) return {};
   return {static_cast<const std::byte*>(x.data) + start, bytes};
 }
