@@ -25,14 +25,16 @@ void merge_diagonal(ClassMoments& target, const ClassMoments& source) {
   }
 }
 
-/// Moves the mean, and adds to `scatter` what the distance between the two means accounts for.
-void merge_means(ClassMoments& target, const ClassMoments& source, PackedMatrix& scatter) {
+/// Moves the mean. Returns the row whose outer product is the scatter between the two means.
+std::vector<double> merge_means(ClassMoments& target, const ClassMoments& source) {
   const double share = source.weight / (target.weight + source.weight);
   std::vector<double> shift = source.mean;
   add_scaled(shift, target.mean, -1);
-  if (target.weight > 0 && !scatter.empty())
-    add_outer_product(scatter, shift, target.weight * share);
   add_scaled(target.mean, shift, share);
+  if (target.weight == 0) return {};
+  const double root = std::sqrt(target.weight * share);
+  for (double& value : shift) value *= root;
+  return shift;
 }
 
 void move_scatter(ClassMoments& one, PackedMatrix& into) {
@@ -46,14 +48,13 @@ void append(std::vector<T>& values, const std::vector<T>& more) {
   values.insert(values.end(), more.begin(), more.end());
 }
 
-void merge_full(ClassMoments& target, const ClassMoments& source, PackedMatrix& scatter) {
+void merge_scatter(ClassMoments& target, const ClassMoments& source, PackedMatrix& scatter) {
   if (scatter.empty()) {
     append(target.kept_rows, source.kept_rows);
     append(target.kept_weights, source.kept_weights);
   } else {
     add_scatter_of(source, scatter);
   }
-  merge_means(target, source, scatter);
 }
 
 }  // namespace
@@ -129,6 +130,7 @@ void Moments::merge(const Moments& other, std::span<const std::int32_t> target_o
   if (pooled && (!other.pooled_scatter.empty() || !keeps_rows(rows() + other.rows(), features)))
     fold_rows(0);
   if (!other.pooled_scatter.empty()) add_scaled(pooled_scatter, other.pooled_scatter, 1);
+  std::vector<double> pooled_shifts;
   for (Index k = 0; k < other.class_count(); ++k) {
     const Index target_index = target_of.empty() ? k : target_of[k];
     grow(target_index + 1);
@@ -140,11 +142,15 @@ void Moments::merge(const Moments& other, std::span<const std::int32_t> target_o
     } else {
       if (!pooled && (!source.scatter.empty() || !keeps_rows(target.rows + source.rows, features)))
         fold_rows(target_index);
-      merge_full(target, source, pooled ? pooled_scatter : target.scatter);
+      merge_scatter(target, source, pooled ? pooled_scatter : target.scatter);
+      const std::vector<double> shift = merge_means(target, source);
+      if (!pooled_scatter.empty()) append(pooled_shifts, shift);
+      if (!target.scatter.empty()) add_outer_product(target.scatter, shift, 1);
     }
     target.rows += source.rows;
     target.weight += source.weight;
   }
+  if (!pooled_shifts.empty()) add_outer_products(pooled_scatter, {pooled_shifts, features}, 1);
 }
 
 bool Moments::is_finite() const {

@@ -105,8 +105,11 @@ class SimdAccumulator final : public MomentAccumulator {
   void add_by_parts(const TrainingBatch& batch) {
     const Index chunk = chunk_rows(batch);
     const Index chunks = (batch.x.rows + chunk - 1) / chunk;
-    // Enough parts for many cores, but not so many that merging them shows.
-    const Index chunks_a_part = std::max<Index>(4, chunks / 256);
+    // Enough parts for many cores, but not so many that merging them shows. A pooled matrix is
+    // cheap to merge for the work that goes into it.
+    const Index least_chunks =
+        moments_.shape == ScatterShape::pooled ? std::clamp<Index>(chunks / 16, 1, 4) : 4;
+    const Index chunks_a_part = std::max(least_chunks, chunks / 256);
     tbb::enumerable_thread_specific<RunBuffer> buffers(std::cref(batch), moments_.shape);
     const Moments added = tbb::parallel_deterministic_reduce(
         tbb::blocked_range<Index>(0, chunks, chunks_a_part), Moments(),
