@@ -127,14 +127,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool, least_rows: int = 1) -> Any:
         """A float array or a CSR matrix. The library itself finds values that are not finite."""
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _REAL_TYPES and len(X) > 0
-        if (
-            is_plain
-            and not reset
-            and X.shape[1] == self.n_features_in_
-            and "feature_names_in_" not in vars(self)
-        ):
-            return X
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _REAL_TYPES and X.size > 0
+        if is_plain and len(X) >= least_rows and "feature_names_in_" not in vars(self):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
         return validate_data(
             self,
             X,
@@ -170,10 +168,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _ordered_options(self, classes: Array | None) -> Options:
         options = self._options(classes)
-        order = None if classes is None else model_order(classes)
         for name in self._by_class:
             if (given := options.pop(name, None)) is None:
                 continue
+            order = None if classes is None else model_order(classes)
             values = np.asarray(to_host(given), float).ravel()
             options[name] = (
                 values[order] if order is not None and len(order) == len(values) else values
