@@ -101,11 +101,12 @@ def measure(model: str, name: str, steps: list[str], rows: Rows) -> list[Result]
         x, fresh = (np.floor(values + 2).clip(0, 4) for values in (x, fresh))
     options = {"C": np.inf} if model == "logistic" else {}
     estimator = (ESTIMATORS | MEDIUM_ONLY)[model](backend="cpu", **options).fit(x, y)
-    contenders = [Contender.of(estimator, x, y), peers.scikit_learn(model, x, y)]
-    if f"fit/{model}/{name}" in TARGETS:
-        contenders.append(peers.pytorch(model, x, y, fresh))
+    own = Contender.of(estimator, x, y)
+    solvers = peers.scikit_learn(model, x, y, fresh)
+    pytorch = [peers.pytorch(model, x, y, fresh)] if f"fit/{model}/{name}" in TARGETS else []
     results = []
     for step in steps:
+        contenders = [own, solvers[step], *pytorch]
         check_posteriors(estimator, contenders, fresh, truth)
         jobs = [c.fit if step == "fit" else partial(c.predict_proba, fresh) for c in contenders]
         ours, theirs, *others = in_turns(*jobs)
@@ -114,7 +115,7 @@ def measure(model: str, name: str, steps: list[str], rows: Rows) -> list[Result]
             Result(f"{step}/{model}/{name}", count, ours, theirs, next(iter(others), None))
         )
     if model == "logistic":
-        ours, theirs = (log_loss(one, x.astype(np.float64), y) for one in contenders[:2])
+        ours, theirs = (log_loss(one, x.astype(np.float64), y) for one in (own, solvers["fit"]))
         print(f"Training log loss {ours:.8f}, and scikit-learn's {theirs:.8f}")
         results[0].problems += ["the training loss is the higher"] * (ours > theirs)
     return results

@@ -40,9 +40,17 @@ class Contender:
         return cls(partial(estimator.fit, x, y), estimator.predict_proba)
 
 
-def scikit_learn(model: str, x: Any, y: Any) -> Contender:
+def scoring_seconds(predict_proba: Callable[[Any], Any], rows: Any) -> float:
+    return min(once(partial(predict_proba, rows)) for _ in range(2))
+
+
+def scikit_learn(model: str, x: Any, y: Any, fresh: Any) -> dict[str, Contender]:
+    """For each step, since the solver that fits fastest can take twice as long to score."""
     contenders = [Contender.of(make(), x, y) for make in SOLVERS[model]]
-    return min(contenders, key=lambda one: once(one.fit))
+    return {
+        "fit": min(contenders, key=lambda one: once(one.fit)),
+        "score": min(contenders, key=lambda one: scoring_seconds(one.predict_proba, fresh)),
+    }
 
 
 def pytorch(model: str, x: Any, y: Any, fresh: Any) -> Contender:
@@ -53,4 +61,4 @@ def pytorch(model: str, x: Any, y: Any, fresh: Any) -> Contender:
         return torch_models.score(model, parameters, torch.from_numpy(rows), chunk_values).numpy()
 
     scorers = [partial(predict_proba, values) for values in CHUNK_VALUES]
-    return Contender(fit, min(scorers, key=lambda one: once(partial(one, fresh))))
+    return Contender(fit, min(scorers, key=lambda one: scoring_seconds(one, fresh)))
