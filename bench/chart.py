@@ -33,9 +33,11 @@ def draw(report_file: Path, chart_file: Path) -> None:
         panel.spines[["top", "right", "bottom"]].set_visible(False)
         panel.margins(x=0.15)
     panels[0].invert_yaxis()
-    panels[1].legend(frameon=False, fontsize=9, loc="center right")
-    figure.suptitle("Times as fast as scikit-learn", x=0.01, ha="left", fontweight="bold")
-    figure.supxlabel(report["machine"].partition(", PyTorch")[0], fontsize=9)
+    key = panels[0].get_legend_handles_labels()
+    figure.legend(*key, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    machine, _, peers = report["machine"].partition(", ")
+    title = f"Times as fast as {peers.partition(',')[0]}, on {machine}"
+    figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
     # Text stays text, and the same figures give the same file.
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "batchbayes"}):
         figure.savefig(chart_file, metadata={"Date": None})
