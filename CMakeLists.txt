@@ -58,7 +58,7 @@ target_link_libraries(batchbayes_internal INTERFACE fmt::fmt)
 
 target_link_libraries(batchbayes PRIVATE
   $<BUILD_INTERFACE:batchbayes_internal> Eigen3::Eigen hwy::hwy LAPACK::LAPACK TBB::tbb
-  nlohmann_json::nlohmann_json PkgConfig::xxhash ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::xxhash ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(batchbayes SYSTEM PRIVATE ${fast_float_dir})
 
 add_subdirectory(core)

@@ -25,6 +25,22 @@ std::string help_of(const Option& option) {
                                       : help;
 }
 
+std::vector<std::string> items_of(std::string_view list) {
+  std::vector<std::string> items;
+  for (std::string_view rest = list; !rest.empty();) {
+    const std::size_t closing =
+        rest.starts_with('"')
+            ? std::min(rest.find("\",", 1), rest.ends_with('"') ? rest.size() - 1 : rest.npos)
+            : rest.npos;
+    const bool is_quoted = closing != rest.npos && rest.substr(0, closing).find(',') != rest.npos;
+    const std::size_t end = is_quoted ? closing + 1 : std::min(rest.find(','), rest.size());
+    if (end > 0) items.emplace_back(is_quoted ? rest.substr(1, closing - 1) : rest.substr(0, end));
+    rest.remove_prefix(std::min(end + 1, rest.size()));
+  }
+  if (list.empty()) items.emplace_back();
+  return items;
+}
+
 std::string with_flags(const Diagnostic& message) {
   return message.spelled([](const std::string& name, const std::string& value) {
     std::string flag = flag_of(name == "output" ? "o" : name);

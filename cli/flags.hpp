@@ -14,4 +14,7 @@ std::string help_of(const Option& option);
 
 std::string with_flags(const Diagnostic& message);
 
+/// Splits at commas, except within double quotes around an item.
+std::vector<std::string> items_of(std::string_view list);
+
 }  // namespace batchbayes::cli

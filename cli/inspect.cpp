@@ -110,6 +110,7 @@ Json to_json(const Model& model) {
             {"options", options_to_json(model.options())},
             {"class_weights", json_rows(model.class_weights(), model.class_count(), json_count)[0]},
             {"priors", json_rows(model.priors(), model.class_count())[0]}};
+  if (!model.schema().missing.empty()) json["missing"] = model.schema().missing;
   if (!model.means().empty()) json["means"] = json_rows(model.means(), features);
   if (model.has_gaussian_features()) json["variances"] = json_rows(all_variances(model), features);
   add_discrete_features(model, json);
@@ -201,7 +202,9 @@ void print_probabilities(const Model& model) {
 void print_summary(const Model& model) {
   fmt::print("{} with {} features and {} classes\n", to_string(model.kind()), model.feature_count(),
              model.class_count());
-  if (!model.schema().label.empty()) fmt::print("label: {}\n", model.schema().label);
+  if (!model.schema().label.empty()) fmt::print("label: {}\n", shown(model.schema().label));
+  if (!model.schema().missing.empty())
+    fmt::print("missing: {}\n", shown(fmt::to_string(fmt::join(model.schema().missing, ", "))));
   const Json options = options_to_json(model.options());
   const Json defaults = options_to_json({});
   for (const auto& [name, value] : options.items()) {
@@ -217,8 +220,8 @@ void print_summary(const Model& model) {
                fmt::join(std::span(shares).first(std::min<std::size_t>(shares.size(), 10)), ", "));
   }
   for (const std::string& line : describe_choices(model, model.features().size()))
-    fmt::print("{}\n", line);
-  for (const std::string& warning : model.warnings()) fmt::print("warning: {}\n", warning);
+    fmt::print("{}\n", shown(line));
+  for (const std::string& warning : model.warnings()) fmt::print("warning: {}\n", shown(warning));
 
   fmt::print("\n");
   print_table(class_table(model));

@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <fcntl.h>
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
@@ -22,6 +23,27 @@ CLI::Option* add_option(CLI::App& verb, const std::string& flags, const Option& 
       flags, [option](const Value& value) { option.set(value); }, help_of(option));
 }
 
+CLI::Option* add_list(CLI::App& verb, const std::string& flags, const Option& option, bool splits) {
+  const auto set = [option, splits](const std::vector<std::string>& words) {
+    std::vector<std::string> items;
+    for (const std::string& word : words) {
+      const bool is_whole =
+          !splits || (option.value_name == "FILE" && std::filesystem::exists(word));
+      std::ranges::copy(is_whole ? std::vector{word} : items_of(word), std::back_inserter(items));
+    }
+    option.set(items);
+  };
+  return verb.add_option_function<std::vector<std::string>>(flags, set, help_of(option));
+}
+
+/// A file that is opened would take the number of a closed standard stream, and get its text. These
+/// stand in, and fail as a closed one does.
+void hold_closed_streams() {
+  for (int stream = 0; stream <= 2; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == 0 ? O_WRONLY : O_RDONLY);
+  }
+}
+
 void declare(CLI::App& verb, const Option& option, bool is_required) {
   using enum OptionField::Type;
   const bool is_positional = std::isupper(option.name[0]) != 0;
@@ -35,11 +57,11 @@ void declare(CLI::App& verb, const Option& option, bool is_required) {
   }
   CLI::Option* declared = type == integer ? add_option<Index>(verb, flags, option)
                           : type == real  ? add_option<double>(verb, flags, option)
-                          : type == list ? add_option<std::vector<std::string>>(verb, flags, option)
-                                         : add_option<std::string>(verb, flags, option);
+                          : type == list  ? add_list(verb, flags, option, !is_positional)
+                                          : add_option<std::string>(verb, flags, option);
   declared->type_name(std::string(option.value_name))->required(is_required);
   // A list would otherwise swallow the file names that follow it.
-  if (type == list && !is_positional) declared->delimiter(',')->allow_extra_args(false);
+  if (type == list && !is_positional) declared->allow_extra_args(false);
 }
 
 /// OpenBLAS starts threads as it loads. We never use them, and they spin for a good part of a short
@@ -104,6 +126,7 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   namespace cli = batchbayes::cli;
+  cli::hold_closed_streams();
   cli::handle_signals();
   cli::stop_blas_threads();
   try {

@@ -1,8 +1,11 @@
 #include "printing.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+
+#include <batchbayes/diagnostic.hpp>
 
 namespace batchbayes::cli {
 namespace {
@@ -13,7 +16,10 @@ std::size_t characters(const std::string& text) {
 
 }  // namespace
 
-void print_table(const TextTable& rows) {
+std::string shown(std::string_view text) { return Diagnostic(std::string(text)); }
+
+void print_table(TextTable rows) {
+  for (auto& row : rows) std::ranges::transform(row, row.begin(), shown);
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -30,6 +36,9 @@ void print_table(const TextTable& rows) {
   }
 }
 
-void print_json(const Json& value) { fmt::print("{}\n", value.dump(2)); }
+void print_json(const Json& value) {
+  // JSON escapes only some control codes, unless it keeps to ASCII.
+  fmt::print("{}\n", value.dump(2, ' ', isatty(STDOUT_FILENO) != 0));
+}
 
 }  // namespace batchbayes::cli

@@ -12,6 +12,7 @@
 #include <batchbayes/table_writer.hpp>
 
 #include "flags.hpp"
+#include "printing.hpp"
 
 namespace batchbayes::cli {
 namespace {
@@ -52,7 +53,7 @@ void stop(int signal) {
 
 void print_note(std::string_view text) {
   clear_bar();
-  put(fmt::format("{}\n", text));
+  put(shown(text) + "\n");
 }
 
 void print_warning(const Diagnostic& message) {

@@ -9,7 +9,7 @@ namespace {
 Devices devices_with(std::optional<int> only) {
   Devices devices;
   devices.processor = detail::processor_name();
-  devices.cpu_threads = tbb::this_task_arena::max_concurrency();
+  devices.cpu_threads = default_threads();
   devices.instruction_sets = detail::usable_instruction_sets();
   devices.versions = detail::host_versions();
   try {

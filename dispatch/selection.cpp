@@ -38,8 +38,7 @@ double wall_clock() {
 bool repays_looking(const Execution& execution, const JobSize& job) {
   constexpr double operations_a_core = 20e9;
   constexpr double least_seconds = 1;
-  const int threads =
-      execution.threads > 0 ? execution.threads : tbb::this_task_arena::max_concurrency();
+  const int threads = execution.threads > 0 ? execution.threads : default_threads();
   return job.operations() / (operations_a_core * threads) > least_seconds;
 }
 

@@ -4,8 +4,10 @@
 #include <batchbayes/report.hpp>
 
 #include "core/base/say.hpp"
+#include "io/tables/libsvm/svm_source.hpp"
 #include "jobs/batch_scorer.hpp"
 #include "jobs/files.hpp"
+#include "jobs/idle_options.hpp"
 
 namespace batchbayes::jobs {
 namespace {
@@ -14,6 +16,7 @@ namespace {
 template <class Use>
 Backend score_all(Request request, Pipeline& pipeline, const Outputs& outputs, Use use) {
   TableReader reader = open_reader(request, &request.model.value().schema());
+  warn_of_idle_options(Verb::evaluate, request, &reader);
   BatchScorer scorer(request, reader, outputs);
   pipeline.run_ahead(reader, scorer.results_a_row(), [&](TableBatch& batch) {
     return [&, scored = batch.bad_rows.empty() ? scorer.start(batch) : nullptr] {
@@ -34,6 +37,7 @@ Backend score_all(Request request, Pipeline& pipeline, const Outputs& outputs, U
 
 void score_outliers(Request request, Pipeline& pipeline, Scorecard& card) {
   request.data = request.outliers;
+  request.stated.clear();
   request.read.label.clear();
   request.read.label_files.clear();
   request.read.weight.clear();
@@ -70,6 +74,8 @@ Result<Scorecard> evaluate(Request request) {
   ReadOptions& read = request.read;
   if (read.label.empty() && read.label_files.empty()) {
     read.label = model.schema().label;
+    if (read.label.empty() && detail::starts_with_libsvm(request.data, read))
+      read.label = detail::svm_label;
     if (read.label.empty())
       throw UsageError(
           say("the true classes are not given; add [[labels=FILE.npy]] or [[label=COLUMN]]"));

@@ -1,25 +1,43 @@
 #include "jobs/files.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include <batchbayes/data_files.hpp>
 
 #include "core/base/say.hpp"
+#include "io/files/input_file.hpp"
 
 namespace batchbayes::jobs {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// Also by a link, or through a folder.
+void warn_of_repeats(const std::vector<fs::path>& files, const WarningHandler& on_warning) {
+  std::set<std::pair<dev_t, ino_t>> seen;
+  for (const fs::path& file : files) {
+    struct stat status {};
+    if (stat(file.c_str(), &status) == 0 && !seen.emplace(status.st_dev, status.st_ino).second)
+      warn(on_warning, say("{} is given twice, so its rows count twice", file.string()));
+  }
+}
+
+}  // namespace
+
 void check_output_is_no_input(const fs::path& output, const std::vector<fs::path>& inputs) {
   std::error_code absent;
   for (const fs::path& input : inputs) {
     if (output.empty() || input.empty()) continue;
-    const bool is_same = fs::equivalent(output, input == "-" ? "/dev/stdin" : input, absent);
-    if (is_same && !fs::is_directory(input, absent))
+    const bool is_same = fs::equivalent(output == "-" ? "/dev/stdout" : output,
+                                        input == "-" ? "/dev/stdin" : input, absent);
+    if (is_same && fs::is_regular_file(input == "-" ? "/dev/stdin" : input, absent))
       throw UsageError(fmt::format(
           "{} is an input, and writing to it would destroy it; choose another name for the output",
-          output.string()));
-    if (!fs::is_directory(input, absent)) continue;
+          output == "-" ? input.string() : output.string()));
+    if (output == "-" || !fs::is_directory(input, absent)) continue;
     for (fs::path above = fs::weakly_canonical(fs::absolute(output), absent);
          above.has_relative_path(); above = above.parent_path()) {
       if (fs::equivalent(above, input, absent))
@@ -31,26 +49,37 @@ void check_output_is_no_input(const fs::path& output, const std::vector<fs::path
 }
 
 void settle_files(Request& request) {
+  detail::check_is_local(request.output);
+  detail::check_is_local(request.report);
   const auto protect = [&](const std::vector<fs::path>& inputs) {
-    check_output_is_no_input(request.output, inputs);
+    // The shell may have pointed standard output at an input.
+    check_output_is_no_input(request.output.empty() ? "-" : request.output, inputs);
     check_output_is_no_input(request.report, inputs);
   };
   for (Tables* tables : {&request.data, &request.outliers}) {
     if (tables->files.empty()) continue;
     protect(tables->files);
-    tables->files = list_data_files(tables->files, request.read.on_warning);
+    tables->files =
+        list_data_files(tables->files, request.read.on_warning, !request.read.format.empty());
+    if (!tables->inputs) tables->inputs = std::make_shared<detail::Inputs>();
+    warn_of_repeats(tables->files, request.read.on_warning);
     protect(tables->files);
   }
   protect(request.read.label_files);
   protect({request.model_file, request.loss_file});
+  const auto resolved = [](const fs::path& path) {
+    std::error_code is_a_pipe;
+    const fs::path real = fs::weakly_canonical(fs::absolute(path), is_a_pipe);
+    return is_a_pipe ? path : real;
+  };
   if (!request.report.empty() && !request.output.empty() &&
-      fs::weakly_canonical(fs::absolute(request.report)) ==
-          fs::weakly_canonical(fs::absolute(request.output)))
+      resolved(request.report) == resolved(request.output))
     throw UsageError(say("[[report]] and [[output]] name the same file; choose two names"));
 }
 
 TableReader open_reader(Request& request, const Schema* schema) {
   TableReader reader(request.data, request.read, schema);
+  request.read.keep = reader.options().keep;
   // Any positive number has the backend settled once, also where there is no telling.
   request.execution.expected_rows = std::max<Index>(reader.estimated_rows(), 1);
   return reader;
@@ -59,8 +88,14 @@ TableReader open_reader(Request& request, const Schema* schema) {
 Model model_to_apply(Request& request) {
   settle_files(request);
   if (!request.model) request.model = load_model(request.model_file);
-  request.read.model = request.model->kind();
-  return *request.model;
+  const Model model = *request.model;
+  request.read.model = model.kind();
+  request.read.binarize = model.options().binarize;
+  request.read.classes = model.classes();
+  request.read.knows_category = [model](Index feature, std::string_view name) {
+    return !model.categories().empty() && std::ranges::count(model.categories()[feature], name) > 0;
+  };
+  return model;
 }
 
 }  // namespace batchbayes::jobs

@@ -26,10 +26,18 @@ Json to_json(const Evaluation& evaluation) {
             {"log_loss", evaluation.log_loss()},
             {"auc", evaluation.auc()},
             {"classes", evaluation.classes()},
-            {"confusion", json_rows(evaluation.confusion(), classes, json_count)},
+            {"confusion", nullptr},
             {"per_class", per_class},
             {"macro", to_json(evaluation.macro_average())},
             {"weighted", to_json(evaluation.weighted_average())}};
+  constexpr Index most_classes_in_a_matrix = 5000;
+  if (classes <= most_classes_in_a_matrix) {
+    json["confusion"] = json_rows(evaluation.confusion(), classes, json_count);
+  } else {
+    Json& cells = json["confusion_cells"];
+    for (const ConfusionCell& cell : evaluation.confusion_cells())
+      cells.push_back({cell.actual, cell.decided, json_count(cell.weight)});
+  }
   if (const auto loss = evaluation.mean_loss()) json["mean_loss"] = *loss;
   return json;
 }

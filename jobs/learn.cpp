@@ -1,4 +1,5 @@
 // The jobs that learn from labelled rows: fit, stats and tune.
+#include "jobs/idle_options.hpp"
 #include "jobs/training_input.hpp"
 
 namespace batchbayes::jobs {
@@ -15,7 +16,7 @@ Index rows_in(const Statistics& statistics) {
 
 Result<Model> fit(Request request) {
   Pipeline pipeline(request);
-  TrainingInput input(request, pipeline);
+  TrainingInput input(Verb::fit, request, pipeline);
   const FitOptions& options = request.fit;
   Execution& execution = request.execution;
   Index rows = 0;
@@ -42,6 +43,7 @@ Result<Model> fit(Request request) {
                             (needs_fourth_moments && !input.has_statistics());
   std::optional<Model> model;
   pipeline.compute([&] { model = needs_passes ? fit_in_passes() : fit_from_statistics(); });
+  warn_of_idle_options(request, model.value());
   if (!request.output.empty()) pipeline.write([&] { save_model(model.value(), request.output); });
   return {model.value(), pipeline.summary(rows, execution.backend)};
 }
@@ -52,7 +54,7 @@ Result<Statistics> stats(Request request) {
         "logistic regression needs the rows themselves, so it has no statistics; give `batchbayes "
         "fit` all the files");
   Pipeline pipeline(request);
-  Statistics statistics = TrainingInput(request, pipeline).gather();
+  Statistics statistics = TrainingInput(Verb::stats, request, pipeline).gather();
   if (!request.output.empty()) pipeline.write([&] { save_statistics(statistics, request.output); });
   pipeline.report_bad_rows("left out");
   const Summary summary = pipeline.summary(rows_in(statistics), request.execution.backend);
@@ -62,7 +64,7 @@ Result<Statistics> stats(Request request) {
 Result<Tuning> tune(Request request) {
   if (request.tune.poolings.size() == 1) request.fit.pooling = request.tune.poolings[0];
   Pipeline pipeline(request);
-  TrainingInput input(request, pipeline);
+  TrainingInput input(Verb::tune, request, pipeline);
   if (input.has_statistics())
     throw UsageError("tuning holds out rows, which .stats files do not have; give it the tables");
   std::optional<Tuning> result;

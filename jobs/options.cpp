@@ -10,11 +10,17 @@ namespace batchbayes::jobs {
 namespace {
 
 using Type = OptionField::Type;
+using Need = Option::Need;
 
 Options joined(std::initializer_list<Options> groups) {
   Options all;
   for (const Options& group : groups) all.insert(all.end(), group.begin(), group.end());
   return all;
+}
+
+Options needing(Need need, Options options) {
+  for (Option& option : options) option.needs = need;
+  return options;
 }
 
 /// -1 unless it is a whole number.
@@ -64,39 +70,54 @@ Options input_options(ReadOptions& read) {
   const auto set_no_header = [&csv](std::string_view name, const OptionValue& value) {
     csv.header = !option_as<bool>(name, value);
   };
-  return {{"on_bad_row",
-           {&read.on_bad_row, parse_on_bad_row},
-           "WHAT",
-           "For a missing, infinite or unreadable value: error, skip, or null for empty results"},
-          {"delimiter", one_character(csv.delimiter), "C",
-           "CSV: what parts the columns; default: found from the file"},
-          {"decimal", one_character(csv.decimal), "C", "CSV: the decimal mark, . or ,"},
-          {"encoding", &csv.encoding, "NAME", "CSV: for example windows-1252 or utf-16le"},
-          {"header", &csv.header, "", "CSV: the first line holds names"},
-          {"no_header", {Type::flag, set_no_header}, "", "CSV: the columns are x1, x2, ..."},
-          {"skip_rows", &csv.skip_rows, "N", "CSV: the lines above the header"},
-          {"missing", &csv.missing, "A,B", "CSV: more spellings of a missing value"}};
+  return joined(
+      {needing(
+           Need::rows,
+           {{"on_bad_row",
+             {&read.on_bad_row, parse_on_bad_row},
+             "WHAT",
+             "For a missing, infinite or unreadable value: error, skip, or null for empty results"},
+            {"missing", &csv.missing, "A,B",
+             "More values that stand for a missing one; a model remembers them"}}),
+       needing(Need::files,
+               {{"format", &read.format, "NAME",
+                 "csv, libsvm, parquet, arrow or npy; default: found from each file"}}),
+       needing(Need::libsvm_input,
+               {{"index_base", &read.index_base, "0|1", "LIBSVM: the first index"}}),
+       needing(Need::text_input, {{"encoding", &csv.encoding, "NAME",
+                                   "CSV, LIBSVM: for example windows-1252 or utf-16le"}}),
+       needing(Need::csv_input,
+               {{"delimiter", one_character(csv.delimiter), "C",
+                 "CSV: what parts the columns; default: found from the file"},
+                {"decimal", one_character(csv.decimal), "C", "CSV: the decimal mark, . or ,"},
+                {"header", &csv.header, "", "CSV: the first line holds names"},
+                {"no_header", {Type::flag, set_no_header}, "", "CSV: the columns are x1, x2, ..."},
+                {"skip_rows", &csv.skip_rows, "N", "CSV: the lines above the header"},
+                {"exact_categories", &csv.exact_categories, "",
+                 "CSV: NA, null and the like are categories, not missing values"}})});
 }
 
 Options label_options(ReadOptions& read) {
-  return {{"label", &read.label, "COLUMN", "The column that holds the classes"},
-          {"labels", &read.label_files, "FILE", "An NPY file of classes, one a row"},
-          {"weight", &read.weight, "COLUMN", "The column that holds row weights"}};
+  return needing(Need::rows,
+                 {{"label", &read.label, "COLUMN", "The column that holds the classes"},
+                  {"labels", &read.label_files, "FILE", "An NPY file of classes, one a row"},
+                  {"weight", &read.weight, "COLUMN", "The column that holds row weights"}});
 }
 
 Options execution_options(Execution& execution) {
-  return {{"backend", {&execution.backend, parse_backend}, "NAME", "auto, cpu, cuda or reference"},
-          {"device", &execution.device, "N", "Which GPU, from 0"},
-          {"threads", &execution.threads, "N", "Default: every core"},
-          {"precision",
-           {&execution.precision, parse_precision},
-           "NAME",
-           "Of scoring: auto, f64, f32 or tf32"},
-          {"gpu_kernels",
-           {&execution.gpu_kernels, parse_gpu_kernels},
-           "NAME",
-           "auto for the fastest on this card, fma, tensor or library"},
-          {"batch_rows", &execution.batch_rows, "N", "Rows to work on at once"}};
+  return joined(
+      {{{"backend", {&execution.backend, parse_backend}, "NAME", "auto, cpu, cuda or reference"},
+        {"threads", &execution.threads, "N", "Default: every core that the process may use"},
+        {"batch_rows", &execution.batch_rows, "N", "Rows to work on at once"}},
+       needing(Need::choice_of_arithmetic, {{"precision",
+                                             {&execution.precision, parse_precision},
+                                             "NAME",
+                                             "Of scoring: auto, f64, f32 or tf32"}}),
+       needing(Need::gpu, {{"device", &execution.device, "N", "Which GPU, from 0"},
+                           {"gpu_kernels",
+                            {&execution.gpu_kernels, parse_gpu_kernels},
+                            "NAME",
+                            "auto for the fastest on this card, fma, tensor or library"}})});
 }
 
 Option output_option(Request& request, std::string_view help) {
@@ -106,22 +127,24 @@ Option output_option(Request& request, std::string_view help) {
 
 Options table_output_options(Request& request) {
   WriteOptions& write = request.write;
-  return {output_option(request,
-                        "A .csv, .csv.gz, .tsv, .parquet, .arrow or .npy file, or DIR/ for Parquet "
-                        "parts; default: CSV on standard output"),
-          {"resume", &write.folder.resume, "", "For a folder: keep the parts that are finished"},
-          {"shard",
-           {&write.folder.shard, parse_shard},
-           "I/N",
-           "For a folder: do only share I, from 0, of N"},
-          {"part_rows", &write.folder.part_rows, "N", "For a folder: the input rows of each part"},
-          {"exact_text", &write.exact_text, "",
-           "CSV: leave text that a spreadsheet would run as it is"},
-          {"npy_type", &write.npy_type, "TYPE", "NPY: for example float16, int32 or '>f8'"},
-          {"npy_order",
-           {&write.npy_column_major, is_column_major},
-           "C|F",
-           "NPY: by rows (default) or by columns"}};
+  return joined(
+      {{output_option(request,
+                      "A .csv, .csv.gz, .tsv, .parquet, .arrow or .npy file, or DIR/ for Parquet "
+                      "parts; default: CSV on standard output"),
+        {"resume", &write.folder.resume, "", "For a folder: keep the parts that are finished"},
+        {"shard",
+         {&write.folder.shard, parse_shard},
+         "I/N",
+         "For a folder: do only share I, from 0, of N"},
+        {"part_rows", &write.folder.part_rows, "N", "For a folder: the input rows of each part"}},
+       needing(Need::csv_output, {{"exact_text", &write.exact_text, "",
+                                   "CSV: leave text that a spreadsheet would run as it is"}}),
+       needing(Need::npy_output,
+               {{"npy_type", &write.npy_type, "TYPE", "NPY: for example float16, int32 or '>f8'"},
+                {"npy_order",
+                 {&write.npy_column_major, is_column_major},
+                 "C|F",
+                 "NPY: by rows (default) or by columns"}})});
 }
 
 Option family_option(ReadOptions& read, Family family) {
@@ -149,14 +172,8 @@ Options model_options(Verb verb, Request& request) {
     return verb == Verb::stats || option.name == "pooling" || option.name == "shrinkage" ||
            std::ranges::none_of(all_models(), is_tuned_with);
   });
-  for (Option& option : options) {
-    if (!option.shapes_statistics) continue;
-    request.unstated.insert(option.name);
-    option.field.set = [&request, set = option.field.set](std::string_view name,
-                                                          const OptionValue& value) {
-      set(name, value);
-      request.unstated.erase(name);
-    };
+  for (const Option& option : options) {
+    if (option.shapes_statistics) request.unstated.insert(option.name);
   }
   return options;
 }
@@ -174,7 +191,11 @@ Options tuning_options(Request& request) {
            {&tune.folds, parse_folds},
            "N",
            "Or loo, to leave out one row at a time; default: 5"},
-          {"seed", &tune.seed, "N", "Of the shuffle within each class; default: 0"},
+          {.name = "seed",
+           .field = &tune.seed,
+           .value_name = "N",
+           .help = "Of the shuffle within each class; default: 0",
+           .needs = Need::shuffle},
           {"criterion", {&tune.criterion, parse_criterion}, "NAME", "errors (default) or log-loss"},
           {"report", &request.report, "FILE", "Also write an HTML page that draws the grid"},
           {"pooling", &tune.poolings, "P,Q", "The values to try; default: five from 0 to 1"},
@@ -228,15 +249,14 @@ Options result_options(Outputs& outputs) {
   return options;
 }
 
-}  // namespace
-
-Options options_of(Verb verb, Request& request) {
+Options table_of(Verb verb, Request& request) {
   const Option keep{"keep", &request.read.keep, "A,B", "Input columns to copy to the output"};
   switch (verb) {
     case Verb::fit:
-      return learning_options(verb, request,
-                              {{"resident_bytes", &request.execution.resident_bytes, "N",
-                                "logistic: keep no more of the rows in memory than this"}});
+      return learning_options(
+          verb, request,
+          needing(Need::passes, {{"resident_bytes", &request.execution.resident_bytes, "N",
+                                  "logistic: keep no more of the rows in memory than this"}}));
     case Verb::stats:
       return learning_options(verb, request,
                               {{"shard",
@@ -273,6 +293,26 @@ Options options_of(Verb verb, Request& request) {
         {"seed", &request.sample_seed, "N", "The same seed gives the same rows; default: 0"},
         {"class", &request.sample_class, "NAME", "Draw this class only"}},
        execution_options(request.execution)});
+}
+
+}  // namespace
+
+Options options_of(Verb verb, Request& request) {
+  Options options = table_of(verb, request);
+  for (Option& option : options) {
+    const OptionField field = option.field;
+    const OptionValue usual = field.get ? field.get() : OptionValue();
+    option.field.set = [&request, field, usual, needs = option.needs](std::string_view name,
+                                                                      const OptionValue& value) {
+      field.set(name, value);
+      request.unstated.erase(name);
+      // As from an unset variable of the shell.
+      const bool is_empty = value == OptionValue("") && name != "missing";
+      if (is_empty || usual == OptionValue() || field.get() != usual)
+        request.stated.push_back({name, needs, is_empty});
+    };
+  }
+  return options;
 }
 
 }  // namespace batchbayes::jobs

@@ -8,6 +8,7 @@
 #include <batchbayes/stopwatch.hpp>
 
 #include "core/base/say.hpp"
+#include "jobs/idle_options.hpp"
 
 namespace batchbayes::jobs {
 
@@ -136,6 +137,7 @@ Summary Pipeline::summary(Index rows, Backend backend) const {
   for (const GpuKernels one : {GpuKernels::fma, GpuKernels::tensor, GpuKernels::library}) {
     if ((*kernels_ >> static_cast<int>(one) & 1U) != 0) summary.gpu_kernels.push_back(one);
   }
+  if (chooses_backend_) warn_of_idle_options(request_, summary.backend);
   return summary;
 }
 

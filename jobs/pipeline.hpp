@@ -54,6 +54,7 @@ class Pipeline {
   void run_pass(const std::function<ComputeStep(const Progress&)>& read);
 
   const Request& request_;
+  bool chooses_backend_ = request_.execution.backend == Backend::automatic;
   /// A bit for each of `GpuKernels` that has run.
   std::shared_ptr<std::atomic<unsigned>> kernels_ = std::make_shared<std::atomic<unsigned>>();
   Clock::time_point start_ = Clock::now();

@@ -5,6 +5,7 @@
 #include <batchbayes/prediction_table.hpp>
 
 #include "jobs/files.hpp"
+#include "jobs/idle_options.hpp"
 
 namespace batchbayes::jobs {
 namespace {
@@ -31,6 +32,7 @@ Prediction::Prediction(Request request, const SinkMaker& make_sink)
             model_, request_.outputs, scorer_.result_type(), kept_columns(request_, reader_));
         return open_writer(request_, layout, facts_, make_sink ? make_sink(layout) : nullptr);
       }()) {
+  warn_of_idle_options(Verb::predict, request_, &reader_);
   read_for(writer_, reader_, request_.execution);
 }
 

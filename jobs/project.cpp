@@ -5,6 +5,7 @@
 
 #include "io/tables/table_sink.hpp"
 #include "jobs/files.hpp"
+#include "jobs/idle_options.hpp"
 #include "jobs/table_output.hpp"
 
 namespace batchbayes::jobs {
@@ -14,6 +15,7 @@ Summary project(Request request) {
   const Model model = model_to_apply(request);
   const JobFacts facts = input_facts(request);
   TableReader reader = open_reader(request, &model.schema());
+  warn_of_idle_options(Verb::project, request, &reader);
   const Projector projector(model, request.components, request.execution);
   const Index components = projector.projection().components();
   TableLayout layout{kept_columns(request, reader)};

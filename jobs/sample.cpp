@@ -6,6 +6,7 @@
 #include "core/base/say.hpp"
 #include "io/tables/table_sink.hpp"
 #include "jobs/files.hpp"
+#include "jobs/idle_options.hpp"
 #include "jobs/table_output.hpp"
 
 namespace batchbayes::jobs {
@@ -16,7 +17,7 @@ bool has_categories(const Model& model, Index feature) {
 }
 
 TableLayout layout_of(const Model& model) {
-  TableLayout layout{{}, model.classes()};
+  TableLayout layout{{}, model.classes(), model.schema().text_labels};
   for (Index j = 0; j < model.feature_count(); ++j) {
     layout.columns.push_back({model.features()[j], DataType::float64});
     if (has_categories(model, j)) layout.columns.back().type = std::make_shared<TextColumn>();
@@ -52,6 +53,7 @@ Summary sample(Request request) {
   if (rows < 0) throw UsageError(say("[[rows]] is negative; give the number of rows to draw"));
   Pipeline pipeline(request);
   const Model model = model_to_apply(request);
+  warn_of_idle_options(Verb::sample, request, nullptr);
   request.execution.expected_rows = rows;
   const Sampler sampler(model, request.sample_seed, request.sample_class, request.execution);
   TableWriter writer =

@@ -40,7 +40,7 @@ std::string fingerprint_of_rows(const Request& request) {
 }
 
 std::string fingerprint_of_model(const Request& request) {
-  if (!request.model_file.empty()) return fingerprint_of_content(request.model_file);
+  if (can_be_read_twice(request.model_file)) return fingerprint_of_content(request.model_file);
   detail::Checksum checksum;
   checksum.add(model_to_bytes(request.model.value()));
   return checksum.digits();
@@ -58,11 +58,15 @@ JobFacts input_facts(const Request& request) {
         say("[[resume]] and [[shard]] cannot tell whether a {} gives the same rows each time; save "
             "it to a file",
             data.stream ? "stream" : "pipe"));
-  return {{"the inputs", is_fleeting   ? "a pipe"
-                         : data.stream ? fingerprint_of_rows(request)
-                                       : fingerprint_of_files(data.files)},
-          {"features", fmt::to_string(fmt::join(request.read.features, ","))},
-          {"the CSV options", describe(request.read.csv)}};
+  JobFacts facts{{"the inputs", is_fleeting   ? "a pipe"
+                                : data.stream ? fingerprint_of_rows(request)
+                                              : fingerprint_of_files(data.files)},
+                 {"features", fmt::to_string(fmt::join(request.read.features, ","))},
+                 {"the CSV options", describe(request.read.csv)}};
+  facts["format"] = request.read.format;
+  facts["index_base"] = request.read.index_base ? std::to_string(*request.read.index_base) : "";
+  facts["exact_categories"] = request.read.csv.exact_categories ? "yes" : "";
+  return facts;
 }
 
 std::vector<OutputColumn> kept_columns(const Request& request, const TableReader& reader) {
@@ -87,8 +91,7 @@ TableWriter open_writer(const Request& request, TableLayout layout, JobFacts fac
       facts["gpu_kernels"] = to_string(execution.gpu_kernels);
     options.folder.job.merge(facts);
   }
-  return {request.output == "-" ? "" : request.output, std::move(sink), std::move(layout),
-          std::move(options)};
+  return {request.output, std::move(sink), std::move(layout), std::move(options)};
 }
 
 void read_for(const TableWriter& writer, TableReader& reader, const Execution& execution) {

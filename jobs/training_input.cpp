@@ -3,14 +3,30 @@
 #include <algorithm>
 
 #include "core/base/say.hpp"
-#include "io/tables/table_source.hpp"
+#include "io/files/format.hpp"
+#include "io/models/described_file.hpp"
+#include "io/tables/binding/column_finder.hpp"
+#include "io/tables/libsvm/svm_source.hpp"
 #include "jobs/files.hpp"
+#include "jobs/idle_options.hpp"
+#include "jobs/provenance.hpp"
 
 namespace batchbayes::jobs {
 
 namespace fs = std::filesystem;
 
-TrainingInput::TrainingInput(Request& request, Pipeline& pipeline)
+namespace {
+
+bool are_all_among(const std::vector<std::string>& names, const std::vector<std::string>& others) {
+  if (names == others) return true;
+  const detail::Dictionary known(others);
+  return std::ranges::all_of(names,
+                             [&](const std::string& name) { return known.find(name).has_value(); });
+}
+
+}  // namespace
+
+TrainingInput::TrainingInput(Verb verb, Request& request, Pipeline& pipeline)
     : request_(request), pipeline_(pipeline) {
   if (request.data.empty()) throw UsageError("no data is given; name at least one file");
   settle_files(request);
@@ -19,26 +35,75 @@ TrainingInput::TrainingInput(Request& request, Pipeline& pipeline)
       throw FileError(say("cannot write {}: there is no folder {}; create it first",
                           output.string(), folder.string()));
   }
-  std::set<fs::path> seen;
-  for (const fs::path& file : std::exchange(request.data.files, {})) {
-    if (!seen.insert(fs::weakly_canonical(file)).second)
-      warn(request.read.on_warning,
-           say("{} is given twice, so its rows count twice", file.string()));
-    is_statistics_file(file) ? add_statistics(file) : request.data.files.push_back(file);
+  const std::vector<fs::path> files = std::exchange(request.data.files, {});
+  for (const fs::path& path : files) {
+    const auto file = request.data.inputs->look_at(path, request.data.files.empty());
+    if (file && detail::format_of(path, *file, request.read) == detail::Format::statistics) {
+      add_statistics(request.data.inputs->take(path));
+    } else {
+      request.data.files.push_back(path);
+    }
   }
   if (request.unstated.contains("model"))
     throw UsageError(
         say("the model is not given; add [[model=qda]], or another of {}", model_names()));
   request.fit.validate();
   request.read.model = request.fit.model;
-  if (saved_) schema_ = saved_->schema();
+  request.read.binarize = request.fit.binarize;
+  if (saved_) take_over_from_saved();
   if (!request.data.empty()) open_tables();
+  warn_of_idle_options(verb, request, reader_.get());
+  if (reader_ && (saved_ || verb == Verb::stats)) provenance_ = provenance_of(request, *reader_);
+  std::vector<Provenance> all = saved_ ? saved_->provenance() : std::vector<Provenance>();
+  if (provenance_) all.push_back(*provenance_);
+  check_provenance(all, verb == Verb::fit, request.execution.on_warning);
+}
+
+void TrainingInput::widen_saved(const std::vector<std::string>& features) {
+  const std::vector<std::string>& own = saved_.value().schema().features;
+  if (!saved_->schema().index_base || features == own) return;
+  std::vector<std::string> all = own;
+  all.insert(all.end(), features.begin(), features.end());
+  std::ranges::sort(all, {}, detail::column_number);
+  all.erase(std::ranges::unique(all).begin(), all.end());
+  if (all.size() > own.size()) saved_->select(all);
+}
+
+void TrainingInput::take_over_from_saved() {
+  ReadOptions& read = request_.read;
+  Statistics& saved = saved_.value();
+  if (saved.schema().index_base && read.features.empty()) {
+    if (auto shape = detail::scan_svm_shape(request_.data, read)) {
+      if (shape->is_base_known && shape->base == 1 && saved.schema().index_base == 0)
+        shape->features = detail::numbered_columns(0, std::ssize(shape->features));
+      widen_saved(chosen_features({std::move(shape->features)}));
+    }
+  }
+  schema_ = saved.schema();
+  read.classes = saved.classes();
+  read.knows_category = [&saved](Index feature, std::string_view name) {
+    return std::ranges::count(saved.categories(feature), name) > 0;
+  };
+  // To repeat what the statistics were gathered with is no mistake.
+  std::erase_if(request_.stated, [&](const Request::Stated& option) {
+    const auto agrees = [&](const Provenance& one) {
+      return option.name == "weight" ? one.weight == read.weight : one.missing == read.csv.missing;
+    };
+    if (option.is_empty || !request_.data.empty()) return false;
+    if (option.name == "label") return read.label == schema_.label;
+    return (option.name == "weight" || option.name == "missing") &&
+           std::ranges::all_of(saved.provenance(), agrees);
+  });
 }
 
 std::vector<std::string> TrainingInput::chosen_features(const Schema& saved) const {
   const ReadOptions& read = request_.read;
-  std::vector<std::string> features = read.features.empty() ? saved.features : read.features;
-  for (const std::string& name : read.ignore) {
+  const auto is_feature = [&](std::string_view name) {
+    return std::ranges::count(saved.features, name) > 0;
+  };
+  std::vector<std::string> features =
+      read.features.empty() ? saved.features : detail::rejoined(read.features, is_feature);
+  for (const std::string& name : detail::rejoined(read.ignore, is_feature)) {
     const auto is_meant = [&](const std::string& feature) {
       return feature == name || feature.starts_with(name + "[");
     };
@@ -49,7 +114,8 @@ std::vector<std::string> TrainingInput::chosen_features(const Schema& saved) con
   return features;
 }
 
-void TrainingInput::add_statistics(const fs::path& file) {
+void TrainingInput::add_statistics(detail::InputFile file) {
+  const std::string name = file.name();
   FitOptions& options = request_.fit;
   if (request_.write.folder.shard.count > 1)
     throw UsageError(
@@ -57,7 +123,7 @@ void TrainingInput::add_statistics(const fs::path& file) {
   if (!request_.read.families.empty())
     throw UsageError(
         "the families in .stats files are settled; give them to `batchbayes stats` instead");
-  Statistics statistics = load_statistics(file);
+  Statistics statistics = detail::load_statistics(std::move(file));
   if (request_.unstated.erase("model") > 0) options.model = statistics.kind();
   try {
     if (!statistics.classes().empty()) {
@@ -71,15 +137,20 @@ void TrainingInput::add_statistics(const fs::path& file) {
     options.unit_length = statistics.unit_length();
     statistics.reduce_to(options.statistics_kind());
     const std::vector<std::string> features = chosen_features(statistics.schema());
-    if (saved_ && features.size() > saved_->schema().features.size())
+    if (saved_) widen_saved(features);
+    if (saved_ && !are_all_among(features, saved_->schema().features))
       throw DataError(
-          say("it has more features than the statistics before it; choose those that all have with "
+          say("it has more features than the statistics before it, or others; choose those that "
+              "all have with "
               "[[features]] or [[ignore]]"));
     statistics.select(saved_ ? saved_->schema().features : features);
-    if (saved_) return saved_->merge(statistics);
+    if (saved_) {
+      statistics.spell_classes_like(saved_->classes());
+      return saved_->merge(statistics);
+    }
     saved_ = std::move(statistics);
   } catch (const Error& error) {
-    throw DataError(say("{}: {}", file.string(), error.diagnostic()));
+    throw DataError(say("{}: {}", name, error.diagnostic()));
   }
 }
 
@@ -89,13 +160,17 @@ void TrainingInput::open_tables() {
   if (is_settled) {
     if (read.label.empty() && read.label_files.empty()) read.label = schema_.label;
     read.features.clear();
+    if (read.label.empty() && read.label_files.empty() &&
+        detail::starts_with_libsvm(request_.data, read))
+      read.label = detail::svm_label;
   }
   // LIBSVM files bring their own.
   if (read.label.empty() && read.label_files.empty() &&
-      std::ranges::none_of(request_.data.files, detail::is_svm))
+      !detail::starts_with_libsvm(request_.data, read))
     throw UsageError(say("the classes are not given; add [[label=COLUMN]] or [[labels=FILE.npy]]"));
   reader_ = std::make_unique<TableReader>(open_reader(request_, is_settled ? &schema_ : nullptr));
   if (!is_settled) schema_ = reader_->schema();
+  schema_.missing = reader_->options().csv.missing;
   const Shard shard = request_.write.folder.shard;
   if (shard.count == 1) return;
   request_.execution.expected_rows = request_.execution.expected_rows / shard.count + 1;
@@ -134,6 +209,7 @@ Statistics TrainingInput::gather() {
     });
     request_.execution.backend = accumulator.backend();
     Statistics fresh = std::move(accumulator).statistics();
+    if (provenance_) fresh.record(*provenance_);
     if (!saved_) return fresh;
     saved_->merge(fresh);
   }

@@ -3,6 +3,7 @@
 
 #include <batchbayes/fit.hpp>
 
+#include "io/files/input_file.hpp"
 #include "jobs/pipeline.hpp"
 
 namespace batchbayes::jobs {
@@ -11,7 +12,7 @@ class TrainingInput {
  public:
   /// Checks all that needs no reading of rows, and settles what the request leaves unstated. Both
   /// arguments have to outlive it.
-  TrainingInput(Request& request, Pipeline& pipeline);
+  TrainingInput(Verb verb, Request& request, Pipeline& pipeline);
 
   [[nodiscard]] bool has_statistics() const { return saved_.has_value(); }
   [[nodiscard]] const Schema& schema() const { return schema_; }
@@ -22,7 +23,10 @@ class TrainingInput {
   Statistics gather();
 
  private:
-  void add_statistics(const std::filesystem::path& file);
+  void add_statistics(detail::InputFile file);
+  /// Gives saved statistics of LIBSVM files those of these features that they lack.
+  void widen_saved(const std::vector<std::string>& features);
+  void take_over_from_saved();
   [[nodiscard]] std::vector<std::string> chosen_features(const Schema& saved) const;
   void open_tables();
 
@@ -30,7 +34,8 @@ class TrainingInput {
   Pipeline& pipeline_;
   std::optional<Statistics> saved_;
   Schema schema_;
-  std::unique_ptr<TableReader> reader_;  ///< For the next pass, if it is open already.
+  std::optional<Provenance> provenance_;  ///< Of the tables.
+  std::unique_ptr<TableReader> reader_;   ///< For the next pass, if it is open already.
 };
 
 }  // namespace batchbayes::jobs

@@ -208,25 +208,26 @@ void Moments::reduce_to(ScatterShape simpler) {
 
 void Moments::select(std::span<const Index> columns) {
   if (features == 0) return;
-  const auto keep = [&](std::vector<double>& values, bool is_packed) {
+  const auto keep = [&](std::vector<double>& values, bool is_packed, double of_zeros = 0) {
     if (values.empty()) return;
     std::vector<double> kept;
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (!is_packed) kept.push_back(values[columns[i]]);
-      for (std::size_t j = 0; is_packed && j <= i; ++j)
-        kept.push_back(values[packed_index(std::max(columns[i], columns[j]),
-                                           std::min(columns[i], columns[j]))]);
+      if (!is_packed) kept.push_back(columns[i] < 0 ? of_zeros : values[columns[i]]);
+      for (std::size_t j = 0; is_packed && j <= i; ++j) {
+        const auto [low, high] = std::minmax(columns[i], columns[j]);
+        kept.push_back(low < 0 ? 0 : values[packed_index(high, low)]);
+      }
     }
     values = std::move(kept);
   };
   keep(pooled_scatter, true);
   for (ClassMoments& one : classes) {
     keep(one.mean, false);
-    keep(one.present, false);
+    keep(one.present, false, one.weight);
     keep(one.scatter, shape != ScatterShape::diagonal);
     const std::vector<double> rows = std::exchange(one.kept_rows, {});
     for (Index first = 0; first < std::ssize(rows); first += features) {
-      for (const Index j : columns) one.kept_rows.push_back(rows[first + j]);
+      for (const Index j : columns) one.kept_rows.push_back(j < 0 ? 0 : rows[first + j]);
     }
   }
   features = std::ssize(columns);
@@ -268,8 +269,9 @@ void require_room_for_fit(double bytes, bool has_matrices, Index features, Index
   throw MemoryError(
       say("a fit of {} classes and {} features needs {}, and this machine has {}; use fewer "
           "features or classes, or a smaller model (lda keeps one covariance and gaussian-nb only "
-          "diagonals; qda is smaller with [[rank]], and without [[pooling]])",
-          classes, features, format_bytes(bytes), format_bytes(host_memory_bytes())));
+          "diagonals{})",
+          classes, features, format_bytes(bytes), format_bytes(host_memory_bytes()),
+          if_offered(say("; qda is smaller with [[rank]], and without [[pooling]]"))));
 }
 
 }  // namespace batchbayes::detail

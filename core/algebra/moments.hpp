@@ -74,7 +74,8 @@ struct Moments {
   [[nodiscard]] bool is_finite() const;
   /// From per_class to the shape of a simpler model.
   void reduce_to(ScatterShape simpler);
-  /// Keeps these features, in this order. Moments over no features stay as they are.
+  /// Keeps these features, in this order; -1 is a new one that was always 0. Moments over no
+  /// features stay as they are.
   void select(std::span<const Index> columns);
   [[nodiscard]] Index rows() const;
   [[nodiscard]] bool has_kept_rows() const;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <utility>
 
 #include <batchbayes/execution.hpp>
@@ -20,6 +21,8 @@ class Evaluator {
   /// Adds to the sums, and gives each row's log odds for its own class.
   virtual void tally(const ScoredRows& rows, std::span<double> own_odds) = 0;
   [[nodiscard]] const std::vector<double>& sums() const { return sums_; }
+  /// The weight of each kind of wrong decision that occurs, by actual * classes + decided.
+  [[nodiscard]] const std::unordered_map<Index, double>& errors() const { return errors_; }
 
   /// Starts a pass that weighs the rows at each place of `levels`, which has to outlive it.
   virtual void begin_negatives(const RocLevels& levels) {
@@ -40,7 +43,8 @@ class Evaluator {
     const double scaled = probability * TallyLayout::bins;
     double* bin = &sums_[layout_.bin(scaled < TallyLayout::bins ? static_cast<Index>(scaled)
                                                                 : TallyLayout::bins - 1)];
-    sums_[actual * layout_.classes + rows.decided[row]] += weight;
+    (rows.decided[row] == actual ? sums_[actual]
+                                 : errors_[actual * layout_.classes + rows.decided[row]]) += weight;
     sums_[layout_.log_loss()] += weight > 0 ? -weight * rows.log_proba.at(row, actual) : 0;
     bin[0] += weight;
     bin[1] += weight * probability;
@@ -50,6 +54,7 @@ class Evaluator {
  private:
   TallyLayout layout_;
   std::vector<double> sums_;
+  std::unordered_map<Index, double> errors_;
   const RocLevels* levels_ = nullptr;
   Array<double> negatives_;
 };

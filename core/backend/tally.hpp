@@ -19,15 +19,15 @@ struct ScoredRows {
   [[nodiscard]] double weight_of(Index row) const { return weights.empty() ? 1 : weights[row]; }
 };
 
-/// Where each sum lies in one array: the confusion matrix, the log loss, and three for each
-/// calibration bin.
+/// Where each sum lies in one array: each class's correct decisions, the log loss, and three for
+/// each calibration bin.
 struct TallyLayout {
   static constexpr int bins = 10;
 
   Index classes;
   Index positive;  ///< The class whose posterior is calibrated, or -1 for each row's likeliest.
 
-  [[nodiscard]] constexpr Index log_loss() const { return classes * classes; }
+  [[nodiscard]] constexpr Index log_loss() const { return classes; }
   /// Of its weight; the weighted probability and the weight of its hits follow.
   [[nodiscard]] constexpr Index bin(Index number) const { return log_loss() + 1 + 3 * number; }
   [[nodiscard]] constexpr Index size() const { return bin(bins); }

@@ -3,6 +3,7 @@
 #include <batchbayes/execution.hpp>
 
 #include "core/base/say.hpp"
+#include "core/base/unicode.hpp"
 
 namespace batchbayes {
 namespace {
@@ -12,19 +13,20 @@ std::string plain_spelling(const std::string& name, const std::string& value) {
 }
 
 std::string spell_alternatives(const Diagnostic::Piece& piece, const Diagnostic::Speller& spell) {
+  // Unicode sets this aside for a program's own use. It shows through cures within cures.
+  const std::string lacking = "\uFDD0";
+  const auto marking = [&](const std::string& name, const std::string& value) {
+    return spell(name, value).value_or(lacking);
+  };
   std::vector<std::string> all;
   std::vector<std::string> offered;
   for (const Diagnostic& cure : piece.alternatives) {
-    bool is_offered = true;
-    all.push_back(cure.spelled([&](const std::string& name, const std::string& value) {
-      auto spelled = spell(name, value);
-      is_offered = is_offered && spelled;
-      return spelled;
-    }));
-    if (is_offered) offered.push_back(all.back());
+    if (cure.empty()) continue;
+    all.push_back(cure.spelled(spell));
+    if (cure.spelled(marking).find(lacking) == std::string::npos) offered.push_back(all.back());
   }
-  std::vector<std::string>& cures = offered.empty() ? all : offered;
-  std::erase(cures, "");
+  const bool may_be_empty = piece.text.empty();
+  const std::vector<std::string>& cures = offered.empty() && !may_be_empty ? all : offered;
   std::string text;
   for (std::size_t i = 0; i < cures.size(); ++i)
     text += (i == 0 ? "" : i + 1 == cures.size() ? piece.text : ", ") + cures[i];
@@ -50,7 +52,7 @@ std::string Diagnostic::spelled(const Speller& spell) const {
       text += piece.kind == Kind::alternatives ? spell_alternatives(piece, spell) : piece.text;
     }
   }
-  return text;
+  return detail::printable(text);
 }
 
 std::vector<std::string> Diagnostic::names(Kind kind) const {

@@ -99,7 +99,7 @@ Options fit_option_table(FitOptions& options) {
   using enum Option::Range;
   using Traits = ModelTraits;
   static const std::string models = model_names() + "; default: that of the .stats files";
-  return {
+  Options table{
       {"model", {&options.model, parse_model_kind}, "NAME", models, any, nullptr, true},
       {"unit_length", &options.unit_length, "", "Scale each row to length 1, now and in scoring",
        any, &Traits::has_only_gaussians, true},
@@ -114,10 +114,11 @@ Options fit_option_table(FitOptions& options) {
        .field = {&options.shrinkage_rule, parse_shrinkage_rule},
        .applies_to = &Traits::has_matrices,
        .part_of = "shrinkage"},
-      {"shrinkage_target",
-       {&options.shrinkage_target, parse_shrinkage_target},
-       "NAME",
-       "identity or diagonal"},
+      {.name = "shrinkage_target",
+       .field = {&options.shrinkage_target, parse_shrinkage_target},
+       .value_name = "NAME",
+       .help = "identity or diagonal",
+       .needs = Option::Need::shrinkage},
       {"ridge", &options.ridge, "R", "Toward the unit matrix", share, &Traits::has_gaussians},
       {"rank", &options.rank, "R", "Keep R principal axes of each covariance", non_negative,
        &Traits::has_matrices},
@@ -154,6 +155,14 @@ Options fit_option_table(FitOptions& options) {
       {"max_iterations", &options.max_iterations, "N", "Of the optimiser", non_negative,
        &Traits::is_discriminative},
   };
+  // In naive-bayes, the data settles which families there are.
+  for (Option& option : table) {
+    if (option.applies_to == &Traits::binarizes) option.needs = Option::Need::bernoulli_feature;
+    if (option.applies_to == &Traits::has_counts) option.needs = Option::Need::discrete_feature;
+    if (option.applies_to == &Traits::has_gaussians || option.applies_to == &Traits::has_diagonals)
+      option.needs = Option::Need::gaussian_feature;
+  }
+  return table;
 }
 
 void FitOptions::validate() const {
@@ -171,12 +180,6 @@ void FitOptions::validate() const {
   check_shrinkage(*this);
   if (balanced_classes && !class_weights.empty())
     throw UsageError("class weights are both given and balanced; choose one");
-}
-
-Schema Schema::numbered(Index feature_count) {
-  Schema schema{.features = {}, .unnamed_columns = feature_count};
-  for (Index j = 1; j <= feature_count; ++j) schema.features.push_back(fmt::format("x{}", j));
-  return schema;
 }
 
 }  // namespace batchbayes

@@ -23,13 +23,14 @@ class JobContext {
   /// Parallel loops inside `work` keep to the thread limit.
   template <class Work>
   auto run(Work&& work) const {
-    // A second arena inside one of the same size would bring in more threads.
-    const bool limited =
-        execution_.threads == 0 || execution_.threads == tbb::this_task_arena::max_concurrency();
-    return limited ? work() : arena_.execute(std::forward<Work>(work));
+    tbb::task_arena* arena = arena_to_enter();
+    return arena == nullptr ? work() : arena->execute(std::forward<Work>(work));
   }
 
  private:
+  /// Null if this thread keeps to the limit where it is.
+  [[nodiscard]] tbb::task_arena* arena_to_enter() const;
+
   Execution execution_;
   mutable tbb::task_arena arena_;
 };

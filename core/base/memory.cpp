@@ -2,17 +2,19 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 #include <map>
 #include <mutex>
 
 #include <batchbayes/array.hpp>
+
+#include "core/base/container.hpp"
 
 namespace batchbayes::detail {
 namespace {
@@ -54,17 +56,12 @@ ArraySource& array_source() {
 }
 
 double host_memory_bytes() {
-  static const double bytes = [] {
-    double least =
-        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    for (const char* path :
-         {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-      double limit = 0;
-      if (std::ifstream(path) >> limit) least = std::min(least, limit);
-    }
-    return least;
-  }();
-  return bytes;
+  static const double machine = std::min(
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)),
+      container_limits().memory_bytes);
+  rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &addresses);
+  return std::min(machine, static_cast<double>(addresses.rlim_cur));
 }
 
 std::string format_bytes(double bytes) {

@@ -7,7 +7,7 @@
 
 namespace batchbayes::detail {
 
-/// The physical memory, or the container's limit if that is lower.
+/// The physical memory, or the limit of the container or of `ulimit -v` if that is lower.
 double host_memory_bytes();
 
 /// Lends memory for large `Array`s, or returns null to leave one to the heap.

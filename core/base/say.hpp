@@ -58,7 +58,7 @@ inline Diagnostic any_of_options(std::initializer_list<const char*> names) {
 }
 
 /// Nothing, for a caller that lacks one of its options.
-inline Diagnostic if_offered(Diagnostic cure) { return one_of({std::move(cure), {}}); }
+inline Diagnostic if_offered(Diagnostic cure) { return one_of({std::move(cure)}, ""); }
 
 inline Diagnostic about(Diagnostic::Topic topic, Diagnostic message) {
   message.topic = topic;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include <batchbayes/metrics.hpp>
 
@@ -24,18 +23,11 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 TallyLayout layout_for(const std::vector<std::string>& classes,
                        const std::optional<std::string>& positive) {
   const TallyLayout layout{std::ssize(classes), classes.size() == 2 ? 1 : -1};
-  const double bytes = 2.0 * sizeof(double) * static_cast<double>(layout.size());
-  if (bytes > detail::host_memory_bytes()) {
-    throw MemoryError(
-        fmt::format("the confusion matrix of {} classes needs {}; use predict, and compare its "
-                    "output with the labels",
-                    layout.classes, detail::format_bytes(bytes)));
-  }
   if (!positive) return layout;
   if (layout.classes != 2)
     throw UsageError(
         say("[[positive]] is for two classes; with more, per_class has each one's AUC"));
-  if (const auto found = detail::find_class(detail::Dictionary(classes), *positive))
+  if (const auto found = detail::find_class(detail::Vocabulary(classes), *positive))
     return {2, *found};
   throw UsageError(
       say("[[positive]] is '{}'; give '{}' or '{}'", *positive, classes[0], classes[1]));
@@ -48,15 +40,34 @@ struct KeptRows {
   std::vector<double> weights;
 };
 
-ClassMetrics average(const Evaluation& evaluation, bool by_support) {
+/// What is derived from the sums when it is first asked for.
+struct Confusion {
+  std::vector<ConfusionCell> cells;
+  std::vector<double> support;  ///< By class, like the next.
+  std::vector<double> decided;
+  std::vector<double> matrix = {};
+
+  Confusion(const detail::Evaluator& evaluator, Index classes)
+      : support(classes), decided(classes) {
+    for (const auto& [at, weight] : evaluator.errors())
+      cells.push_back({at / classes, at % classes, weight});
+    for (Index k = 0; k < classes; ++k) cells.push_back({k, k, evaluator.sums()[k]});
+    std::erase_if(cells, [](const ConfusionCell& cell) { return cell.weight == 0; });
+    std::ranges::sort(
+        cells, {}, [](const ConfusionCell& cell) { return std::pair(cell.actual, cell.decided); });
+    for (const ConfusionCell& cell : cells) {
+      support[cell.actual] += cell.weight;
+      decided[cell.decided] += cell.weight;
+    }
+  }
+};
+
+ClassMetrics average(const Evaluation& evaluation, const Confusion& confusion, bool by_support) {
   const Index classes = std::ssize(evaluation.classes());
-  const std::span<const double> confusion = evaluation.confusion();
   ClassMetrics sums;
   for (Index k = 0; k < classes; ++k) {
     const ClassMetrics one = evaluation.class_metrics(k);
-    bool occurs = one.support > 0;
-    for (Index other = 0; other < classes; ++other)
-      occurs = occurs || confusion[other * classes + k] > 0;
+    const bool occurs = one.support > 0 || confusion.decided[k] > 0;
     const double weight = by_support ? one.support : static_cast<double>(occurs);
     sums = {sums.support + weight, sums.precision + weight * one.precision,
             sums.recall + weight * one.recall, sums.f1 + weight * one.f1};
@@ -68,7 +79,7 @@ ClassMetrics average(const Evaluation& evaluation, bool by_support) {
 }  // namespace
 
 struct Evaluation::State {
-  std::vector<std::string> classes;
+  detail::Vocabulary classes;
   std::vector<double> losses;
   Index most_kept_scores;
   TallyLayout layout;
@@ -78,15 +89,20 @@ struct Evaluation::State {
   std::vector<KeptRows> kept;
   Index rows = 0;
   Index rows_again = 0;
+  std::optional<Confusion> derived;
 
-  State(std::vector<std::string> names, const EvaluationOptions& options)
-      : classes(std::move(names)),
-        losses(options.loss ? options.loss->ordered(classes) : std::vector<double>()),
+  State(const std::vector<std::string>& names, const EvaluationOptions& options)
+      : classes(names),
+        losses(options.loss ? options.loss->ordered(names) : std::vector<double>()),
         most_kept_scores(options.most_kept_scores),
-        layout(layout_for(classes, options.positive)),
+        layout(layout_for(names, options.positive)),
         context(options.execution),
         evaluator(detail::make_evaluator(options.execution.backend, layout)),
         roc(layout.classes, *evaluator) {}
+
+  Confusion& confusion() {
+    return derived ? *derived : derived.emplace(*evaluator, layout.classes);
+  }
 
   [[nodiscard]] bool keeps_scores() const { return rows * layout.classes <= most_kept_scores; }
 
@@ -95,7 +111,7 @@ struct Evaluation::State {
              const WeightView& weights) const {
     detail::check_labels_and_weights(std::ssize(predictions.labels), truth, weights);
     detail::check_reachable(Backend::cpu, weights.space == MemorySpace::device);
-    if (predictions.log_proba.size() != predictions.labels.size() * classes.size())
+    if (predictions.log_proba.size() != predictions.labels.size() * classes.names().size())
       throw UsageError("an evaluation needs each row's log posteriors; ask for Outputs::log_proba");
     unsigned faults = predictions.bad_rows.empty() ? 0 : 1;
     for (const T value : predictions.log_proba) faults |= value <= 0 ? 0 : 1;
@@ -117,10 +133,10 @@ Evaluation::~Evaluation() = default;
 std::vector<std::int32_t> Evaluation::class_indices(const LabelView& truth) const {
   const detail::BatchLabels labels(truth);
   detail::check_reachable(Backend::cpu, labels.space() == MemorySpace::device);
-  const detail::Dictionary known(classes());
+
   std::vector<std::int32_t> class_of_code;
   for (const auto& name : labels.names())
-    class_of_code.push_back(name ? detail::find_class(known, *name).value_or(-1) : -1);
+    class_of_code.push_back(name ? detail::find_class(state_->classes, *name).value_or(-1) : -1);
   std::vector<std::int32_t> indices;
   indices.reserve(labels.codes().size());
   for (const std::int32_t code : labels.codes()) {
@@ -147,6 +163,7 @@ void Evaluation::add(const LabelView& truth, const Predictions<T>& predictions,
   Array<double> own_odds(actual.size());
   state.context.run([&] { state.evaluator->tally(scored, own_odds); });
 
+  state.derived.reset();
   state.roc.add_positives(scored, own_odds);
   state.rows += std::ssize(actual);
   if (!state.keeps_scores()) return state.kept.clear();
@@ -185,11 +202,27 @@ bool Evaluation::needs_second_pass() const {
   return !state_->keeps_scores() && state_->rows_again < state_->rows;
 }
 
-const std::vector<std::string>& Evaluation::classes() const { return state_->classes; }
+const std::vector<std::string>& Evaluation::classes() const { return state_->classes.names(); }
 Index Evaluation::rows() const { return state_->rows; }
 
+const std::vector<ConfusionCell>& Evaluation::confusion_cells() const {
+  return state_->confusion().cells;
+}
+
 std::span<const double> Evaluation::confusion() const {
-  return std::span(state_->evaluator->sums()).first(state_->layout.log_loss());
+  const Index count = state_->layout.classes;
+  std::vector<double>& matrix = state_->confusion().matrix;
+  if (!matrix.empty()) return matrix;
+  if (const double bytes = sizeof(double) * static_cast<double>(count * count);
+      bytes > detail::host_memory_bytes()) {
+    throw MemoryError(
+        fmt::format("the confusion matrix of {} classes needs {}; use confusion_cells", count,
+                    detail::format_bytes(bytes)));
+  }
+  matrix.resize(count * count);
+  for (const ConfusionCell& cell : confusion_cells())
+    matrix[cell.actual * count + cell.decided] = cell.weight;
+  return matrix;
 }
 
 double Evaluation::total_weight() const {
@@ -199,11 +232,9 @@ double Evaluation::total_weight() const {
 }
 
 double Evaluation::errors() const {
-  const std::span<const double> cells = confusion();
-  const std::size_t diagonal_step = classes().size() + 1;
   double errors = 0;
-  for (std::size_t at = 0; at < cells.size(); ++at)
-    errors += at % diagonal_step == 0 ? 0 : cells[at];
+  for (const ConfusionCell& cell : confusion_cells())
+    errors += cell.actual == cell.decided ? 0 : cell.weight;
   return errors;
 }
 
@@ -249,8 +280,10 @@ double Evaluation::auc() const {
 std::optional<double> Evaluation::mean_loss() const {
   const std::vector<double>& losses = state_->losses;
   if (losses.empty()) return std::nullopt;
-  return std::inner_product(losses.begin(), losses.end(), confusion().begin(), 0.0) /
-         total_weight();
+  double sum = 0;
+  for (const ConfusionCell& cell : confusion_cells())
+    sum += cell.weight * losses[cell.actual * state_->layout.classes + cell.decided];
+  return sum / total_weight();
 }
 
 std::vector<CalibrationBin> Evaluation::calibration() const {
@@ -267,18 +300,17 @@ ClassMetrics Evaluation::class_metrics(Index class_index) const {
   if (class_index < 0 || class_index >= count)
     throw UsageError(
         fmt::format("there is no class {}; they count from 0 to {}", class_index, count - 1));
-  const std::span<const double> cells = confusion();
-  const double hits = cells[class_index * count + class_index];
-  double support = 0;
-  double decided = 0;
-  for (Index other = 0; other < count; ++other) {
-    support += cells[class_index * count + other];
-    decided += cells[other * count + class_index];
-  }
+  const double hits = state_->evaluator->sums()[class_index];
+  const double support = state_->confusion().support[class_index];
+  const double decided = state_->confusion().decided[class_index];
   return {support, ratio(hits, decided), ratio(hits, support), ratio(2 * hits, support + decided)};
 }
 
-ClassMetrics Evaluation::macro_average() const { return average(*this, false); }
-ClassMetrics Evaluation::weighted_average() const { return average(*this, true); }
+ClassMetrics Evaluation::macro_average() const {
+  return average(*this, state_->confusion(), false);
+}
+ClassMetrics Evaluation::weighted_average() const {
+  return average(*this, state_->confusion(), true);
+}
 
 }  // namespace batchbayes

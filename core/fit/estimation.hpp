@@ -41,7 +41,7 @@ void shrink_centroids(const StatisticsData& statistics, ModelData& model);
 ModelData start_model(const StatisticsData& statistics, const FitOptions& options);
 
 /// Settles the families of naive Bayes, and sets the probabilities of its discrete features.
-void estimate_probabilities(const StatisticsData& statistics, ModelData& model);
+void estimate_probabilities(StatisticsData& statistics, ModelData& model);
 
 /// Throws `UsageError` unless an option is empty or has one value a class.
 void check_one_a_class(std::span<const double> values, std::string_view option,

@@ -13,7 +13,7 @@ namespace {
 
 class ProbabilityEstimator {
  public:
-  ProbabilityEstimator(const StatisticsData& statistics, ModelData& model)
+  ProbabilityEstimator(StatisticsData& statistics, ModelData& model)
       : classes_(statistics.moments.classes),
         slots_(statistics.slots),
         model_(model),
@@ -45,6 +45,22 @@ class ProbabilityEstimator {
       for (Index k = 0; k < model_.class_count(); ++k)
         binary = binary && count(k, slots_.slot_of(Transform::not_binary, j)) == 0;
       model_.schema.families[j] = binary ? Family::bernoulli : Family::gaussian;
+      if (const double threshold = slots_.layout().threshold;
+          binary && (threshold < 0 || threshold >= 1))
+        count_as_categories(j);
+    }
+  }
+
+  /// A threshold that is meant for other columns would not tell this flag's 0 from its 1. As two
+  /// categories it has the same probabilities, and its mean gives their counts.
+  void count_as_categories(Index flag) {
+    model_.schema.families[flag] = Family::categorical;
+    const Index zero = slots_.add_category(flag, "0");
+    const Index one = slots_.add_category(flag, "1");
+    for (ClassMoments& rows : classes_) {
+      rows.counts.resize(slots_.layout().slots());
+      rows.counts[one] = std::max(0.0, rows.present[flag] * rows.mean[flag]);
+      rows.counts[zero] = std::max(0.0, rows.present[flag] - rows.counts[one]);
     }
   }
 
@@ -138,15 +154,15 @@ class ProbabilityEstimator {
             if_offered(say(", with [[ignore]] or [[gaussian]]"))));
   }
 
-  const std::vector<ClassMoments>& classes_;
-  const Slots& slots_;
+  std::vector<ClassMoments>& classes_;
+  Slots& slots_;
   ModelData& model_;
   double alpha_;
 };
 
 }  // namespace
 
-void estimate_probabilities(const StatisticsData& statistics, ModelData& model) {
+void estimate_probabilities(StatisticsData& statistics, ModelData& model) {
   ProbabilityEstimator(statistics, model).run();
 }
 

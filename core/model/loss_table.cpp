@@ -15,7 +15,7 @@ namespace {
 /// Where each class is among `names`, which are the table's rows or its columns.
 std::vector<Index> places(const std::vector<std::string>& names,
                           const std::vector<std::string>& classes, std::string_view what) {
-  const detail::Dictionary known(classes);
+  const detail::Vocabulary known(classes);
   std::vector<Index> place_of(classes.size(), -1);
   for (Index i = 0; i < std::ssize(names); ++i) {
     const auto k = detail::find_class(known, names[i]);

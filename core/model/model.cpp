@@ -33,6 +33,12 @@ bool Model::is_linear() const { return data_->is_linear(); }
 const std::optional<Convergence>& Model::convergence() const { return data_->convergence; }
 const std::vector<std::vector<std::string>>& Model::categories() const { return data_->categories; }
 
+Model Model::with_note(std::string note) const {
+  Model noted = *this;
+  noted.note_ = std::move(note);
+  return noted;
+}
+
 bool Model::has_gaussian_features() const {
   return traits_of(kind()).generative && !data_->variances.empty();
 }

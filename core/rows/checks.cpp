@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <batchbayes/limits.hpp>
+#include <batchbayes/model_traits.hpp>
+
 #include "core/base/say.hpp"
 #include "core/rows/bad_rows.hpp"
 #include "core/rows/labels.hpp"
@@ -9,7 +12,26 @@
 
 namespace batchbayes::detail {
 
+void check_width(Index features, bool is_sparse) {
+  const Index most = is_sparse ? limits::sparse_index + 1 : limits::columns;
+  if (features <= most) return;
+  throw DataError(fmt::format(
+      "there are {} features, and the limit is {}; select some, or hash them into fewer", features,
+      most));
+}
+
+void check_class_count(Index classes, ModelKind model) {
+  const bool is_logistic = traits_of(model).is_discriminative();
+  const Index most = is_logistic ? limits::logistic_classes : limits::classes;
+  if (classes <= most) return;
+  throw DataError(fmt::format(
+      "there are over {} classes, which is the limit{}; check that the labels are classes, and not "
+      "ids or measurements{}",
+      most, is_logistic ? " of logistic regression" : "", is_logistic ? ", or fit lda" : ""));
+}
+
 void check_matrix(const MatrixView& x, Index features) {
+  check_width(features, x.is_sparse());
   if (x.columns != features) {
     throw UsageError(
         fmt::format("the batch has {} columns, but {} features are expected; pass the "
@@ -44,7 +66,8 @@ void check_labels_and_weights(Index rows, const LabelView& labels, const WeightV
 
 void check_schema(const Schema& schema) {
   if (schema.features.empty()) throw UsageError("there are no features; give at least one column");
-  if (Dictionary(schema.features).size() != std::ssize(schema.features)) {
+  if (!first_column_number(schema.features) &&
+      Dictionary(schema.features).size() != std::ssize(schema.features)) {
     throw UsageError("two features have the same name; give each a name of its own");
   }
 }
@@ -65,3 +88,8 @@ void check_reachable(Backend backend, bool uses_device_memory) {
 }
 
 }  // namespace batchbayes::detail
+
+batchbayes::Schema batchbayes::Schema::numbered(Index feature_count) {
+  detail::check_width(feature_count, true);
+  return {.features = detail::numbered_columns(1, feature_count), .unnamed_columns = feature_count};
+}

@@ -6,10 +6,10 @@
 namespace batchbayes::detail {
 
 CategoryLookup::CategoryLookup(const Model& model)
-    : model_(model), index_(std::ssize(model.categories())), warned_(model.categories().size()) {
+    : model_(model), warned_(model.categories().size()) {
   for (std::int32_t j = 0; j < std::ssize(model.categories()); ++j) {
     if (model.data().family(j) == Family::categorical) columns_.push_back(j);
-    for (const std::string& name : model.categories()[j]) index_.add(j, name);
+    for (const std::string& name : model.categories()[j]) index_.add(j, name, true);
   }
 }
 

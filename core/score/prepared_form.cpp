@@ -115,7 +115,8 @@ std::shared_ptr<const PreparedForm::Prepared> PreparedForm::prepare(const Matrix
   const std::shared_ptr<const ComputeBackend>& backend = placement.backend;
   const Index rows = placement.rows;
   const std::scoped_lock lock(mutex_);
-  auto& entry = prepared_[{backend->id(), asks_for_float32(x), x.is_sparse()}];
+  auto& entry = prepared_[{backend->id(), asks_for_float32(x), x.is_sparse(),
+                           threshold_for(x.type, form_->threshold)}];
   // The kernels that were chosen for a large batch serve smaller ones too.
   if (entry && (entry->backend->kernels() == backend->kernels() || rows <= entry->rows))
     return entry;
@@ -131,16 +132,22 @@ std::shared_ptr<const PreparedForm::Prepared> PreparedForm::prepare(const Matrix
 PreparedForm::Prepared PreparedForm::make(const ComputeBackend& backend,
                                           const MatrixView& x) const {
   const Execution& execution = context_.execution();
-  if (const auto sparse = x.is_sparse() && make_sparse_ ? shared(make_sparse_()) : nullptr) {
+  const double threshold = threshold_for(x.type, form_->threshold);
+  const auto for_rows = [threshold](std::optional<ScoreForm> form) {
+    if (form) form->threshold = threshold;
+    return shared(std::move(form));
+  };
+  if (const auto sparse = x.is_sparse() && make_sparse_ ? for_rows(make_sparse_()) : nullptr) {
     return {{backend.id(), DataType::float64},
             true,
             backend.make_scorer({sparse, nullptr}, execution.batch_rows)};
   }
   const bool try_float32 = asks_for_float32(x) && backend.id() != Backend::reference;
-  const auto float32 = try_float32 ? shared(make_float32_(execution.precision)) : nullptr;
+  const auto float32 = try_float32 ? for_rows(make_float32_(execution.precision)) : nullptr;
   return {{backend.id(), float32 ? DataType::float32 : DataType::float64},
           false,
-          backend.make_scorer({form_, float32}, execution.batch_rows)};
+          backend.make_scorer({threshold == form_->threshold ? form_ : for_rows(*form_), float32},
+                              execution.batch_rows)};
 }
 
 }  // namespace batchbayes::detail

@@ -69,8 +69,8 @@ class PreparedForm {
   SparseMaker make_sparse_;
   std::atomic<Backend> job_backend_ = context_.execution().backend;
   std::mutex mutex_;
-  /// By backend, and by whether the rows are for float32 and are sparse.
-  std::map<std::tuple<Backend, bool, bool>, std::shared_ptr<const Prepared>> prepared_;
+  /// By backend, by whether the rows are for float32 and are sparse, and by their threshold.
+  std::map<std::tuple<Backend, bool, bool, double>, std::shared_ptr<const Prepared>> prepared_;
 };
 
 /// Appends rows that count from `first`.

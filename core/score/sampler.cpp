@@ -27,7 +27,7 @@ void accumulate(std::span<double> values) {
 std::vector<double> class_chances(const ModelData& model,
                                   const std::optional<std::string>& only_class) {
   if (!only_class) return model.priors;
-  const auto k = detail::find_class(detail::Dictionary(model.classes), *only_class);
+  const auto k = detail::find_class(detail::Vocabulary(model.classes), *only_class);
   if (!k || model.class_weights[*k] == 0) {
     throw UsageError(say("the model has no rows of a class '{}'; choose one of its classes",
                          a_class(*only_class)));

@@ -91,6 +91,7 @@ struct Accumulator::State {
   void add(const MatrixView& x, const detail::BatchLabels& labels, const WeightView& weights) {
     std::vector<std::int32_t> class_of_code;
     for (const auto& name : labels.names()) class_of_code.push_back(name ? classes.add(*name) : 0);
+    detail::check_class_count(classes.size(), options.model);
     require_room(weights.values.empty() ? std::max(x.rows, context.execution().expected_rows) : 0);
 
     const LabelledBatch batch{x,      labels.codes(), labels.space(), class_of_code, classes.size(),
@@ -98,17 +99,15 @@ struct Accumulator::State {
     if (!backend) start(batch);
     detail::check_reachable(backend->id(), batch.uses_device_memory());
     detail::check_no_categories(x, schema.features, slots.layout().categorical_columns);
+    // Counts go to a copy, which is kept only once the moments have taken the batch too.
+    std::vector<detail::ClassMoments> new_counts = counted;
     context.run([&] {
-      // Counts go to copies, which are kept only once the moments have taken the batch too.
-      detail::Slots new_slots = slots;
-      std::vector<detail::ClassMoments> new_counts = counted;
       std::optional<detail::DeviceBatch> read_twice;
       if (counter && moments) read_twice.emplace(*backend, batch);
-      if (counter) count(read_twice ? read_twice->batch() : batch, new_slots, new_counts);
+      if (counter) count(read_twice ? read_twice->batch() : batch, new_counts);
       if (moments) add_moments(read_twice ? read_twice->batch() : batch);
-      slots = std::move(new_slots);
-      counted = std::move(new_counts);
     });
+    counted = std::move(new_counts);
     if (x.type != DataType::float64) input_type = DataType::float32;
   }
 
@@ -126,25 +125,24 @@ struct Accumulator::State {
         });
   }
 
-  void count(const LabelledBatch& batch, detail::Slots& into_slots,
-             std::vector<detail::ClassMoments>& into) const {
+  void count(const LabelledBatch& batch, std::vector<detail::ClassMoments>& into) {
     const bool encodes = !slots.layout().categorical_columns.empty();
     if (!encodes && !(batch.x.is_sparse() && options.binarize < 0)) {
-      return count_encoded(batch, batch.x, into_slots.layout(), into);
+      return count_encoded(batch, batch.x, slots.layout(), into);
     }
     detail::for_each_block(
         batch.x, [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
           // A block that brings a new category is read twice.
           const detail::DeviceBatch placed(*backend, batch.part(block, first));
           const LabelledBatch& part = placed.batch();
-          const MatrixView encoded = into_slots.encode(part.x, part.weights, buffer, *encoder);
-          count_encoded(part, encoded, into_slots.layout(), into);
+          const MatrixView encoded = slots.encode(part.x, part.weights, buffer, *encoder);
+          count_encoded(part, encoded, slots.layout(), into);
         });
   }
 
   void count_encoded(const LabelledBatch& batch, const MatrixView& encoded,
-                     const detail::CountLayout& layout,
-                     std::vector<detail::ClassMoments>& into) const {
+                     detail::CountLayout layout, std::vector<detail::ClassMoments>& into) const {
+    layout.threshold = detail::threshold_for(batch.x.type, layout.threshold);
     const Index width = layout.slots();
     const double bytes = 4.0 * sizeof(double) * static_cast<double>(width * batch.classes);
     if (bytes > detail::host_memory_bytes()) {
@@ -209,10 +207,12 @@ void Accumulator::add(const MatrixView& x, const LabelView& labels, const Weight
   detail::check_labels_and_weights(x.rows, labels, weights);
   if (x.rows == 0) return;
   const Index known_classes = state_->classes.size();
+  const Index known_categories = state_->slots.layout().categories;
   try {
     state_->add(x, detail::BatchLabels(labels, &state_->context), weights);
   } catch (...) {
     state_->classes.truncate(known_classes);
+    state_->slots.truncate_categories(known_categories);
     // What a refused first batch has settled is left to the next.
     if (known_classes == 0) state_ = state_->fresh();
     throw;

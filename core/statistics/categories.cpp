@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include <batchbayes/limits.hpp>
+
 #include "core/base/say.hpp"
 #include "core/rows/bad_rows.hpp"
 #include "core/rows/labels.hpp"
@@ -12,8 +14,7 @@ namespace batchbayes::detail {
 namespace {
 
 constexpr double small_integers = 4096;
-/// Category numbers pass through float32.
-constexpr Index most_categories = Index{1} << 24;
+static_assert(limits::categories < 1 << 24, "category numbers pass through float32");
 
 bool is_text(const MatrixView& x, Index column) {
   return !x.categories.empty() && !x.categories[column].empty();
@@ -34,6 +35,12 @@ std::string category_name(const MatrixView& x, const UnknownCategory& category) 
                       fmt::format("the code {} has no category name; codes run from 0 to {}", value,
                                   names.size() - 1));
   }
+  if (is_usable_value(value, false) && std::abs(value) >= 0x1p53) {
+    throw BadRowError(row, column,
+                      fmt::format("the category {} is too large to be told from its neighbours as "
+                                  "a float; give the column as text",
+                                  value));
+  }
   if (is_usable_value(value, false) && value == std::floor(value)) return name_of(value);
   throw BadRowError(row, column,
                     fmt::format("the category {} is not a whole number; bin the feature, or "
@@ -41,43 +48,55 @@ std::string category_name(const MatrixView& x, const UnknownCategory& category) 
                                 value));
 }
 
-std::int32_t CategoryIndex::add(Index feature, const std::string& name) {
+std::int32_t CategoryIndex::Feature::find(std::string_view name) const {
+  auto place = names.find(name);
+  // A flag is true in one format and 1 in another.
+  if (const auto flag = place ? "" : as_other_flag(value_key(name)); !flag.empty())
+    place = names.find(flag);
+  return place ? numbers[*place] : unknown_category;
+}
+
+void CategoryIndex::Feature::add_integer(double value, std::int32_t number, bool is_its_own_name) {
+  const bool is_small = value >= 0 && value < small_integers;
+  const auto place = static_cast<std::size_t>(is_small ? value : 0);
+  if (is_small && place >= by_small_integer.size())
+    by_small_integer.resize(place + 1, unknown_category);
+  std::int32_t& entry = is_small
+                            ? by_small_integer[place]
+                            : by_other_integer.try_emplace(value, unknown_category).first->second;
+  if (entry == unknown_category || is_its_own_name) entry = number;
+}
+
+std::int32_t CategoryIndex::add(Index feature, const std::string& name, bool as_spelled) {
   Feature& known = by_feature_[feature];
-  const auto [entry, is_new] =
-      known.by_name.try_emplace(name, static_cast<std::int32_t>(all_.size()));
-  if (!is_new) return entry->second;
-  if (std::ssize(all_) >= most_categories) {
-    throw DataError(say("there are over {} categories; leave columns of ids out{}", most_categories,
-                        if_offered(say(" with [[ignore]]"))));
+  const std::int32_t place = as_spelled ? known.names.add_as_spelled(name) : known.names.add(name);
+  if (place < std::ssize(known.numbers)) return known.numbers[place];
+  if (std::ssize(all_) >= limits::categories) {
+    throw DataError(
+        say("there are over {} categories, which is the limit; leave columns of ids out{}",
+            limits::categories, if_offered(say(" with [[ignore]]"))));
   }
+  const auto number = known.numbers.emplace_back(static_cast<std::int32_t>(all_.size()));
   all_.push_back({feature, name});
-  const auto value = static_cast<double>(label_number(name).value_or(0.5));
-  if (value == std::floor(value) && name_of(value) == name) {
-    if (value >= 0 && value < small_integers) {
-      const auto place = static_cast<std::size_t>(value);
-      known.by_small_integer.resize(std::max(known.by_small_integer.size(), place + 1),
-                                    unknown_category);
-      known.by_small_integer[place] = entry->second;
-    } else {
-      known.by_other_integer[value] = entry->second;
-    }
-  }
-  return entry->second;
+  std::string key = value_key(name);
+  if (key == "True" || key == "False") key = as_other_flag(key);
+  const auto value = static_cast<double>(label_number(key).value_or(0.5));
+  if (value == std::floor(value) && name_of(value) == key)
+    known.add_integer(value, number, key == name);
+  return number;
 }
 
 CategoryTables CategoryIndex::tables(const MatrixView& x,
                                      std::span<const std::int32_t> columns) const {
   CategoryTables tables{.sizes = std::vector<std::int32_t>(x.columns, -1), .other_starts = {0}};
   for (const std::int32_t j : columns) tables.sizes[j] = 0;
+  const Feature none;
   for (Index j = 0; j < x.columns; ++j) {
-    const Feature& known = by_feature_[j];
+    const Feature& known = by_feature_.contains(j) ? by_feature_.at(j) : none;
     tables.starts.push_back(static_cast<std::int32_t>(tables.numbers.size()));
     if (is_text(x, j)) {
-      for (const std::string& name : x.categories[j]) {
-        const auto found = known.by_name.find(name);
-        tables.numbers.push_back(
-            static_cast<float>(found == known.by_name.end() ? unknown_category : found->second));
-      }
+      for (const std::string& name : x.categories[j])
+        tables.numbers.push_back(static_cast<float>(known.find(name)));
     } else {
       tables.numbers.insert(tables.numbers.end(), known.by_small_integer.begin(),
                             known.by_small_integer.end());
@@ -100,9 +119,9 @@ void check_no_categories(const MatrixView& x, std::span<const std::string> featu
   for (Index j = 0; j < std::ssize(x.categories); ++j) {
     if (!is_text(x, j) || std::binary_search(allowed.begin(), allowed.end(), j)) continue;
     throw DataError(
-        say("feature '{}' holds text where the model needs numbers; fit naive-bayes with it as "
-            "[[categorical]]",
-            a_feature(features[j])));
+        say("feature '{}' holds text where the model needs numbers; fit with it as a categorical "
+            "feature{}",
+            a_feature(features[j]), if_offered(say(", by [[categorical]]"))));
   }
 }
 

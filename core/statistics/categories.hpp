@@ -15,6 +15,7 @@
 
 #include "core/backend/backend.hpp"
 #include "core/rows/sparse.hpp"
+#include "core/rows/value_names.hpp"
 
 namespace batchbayes::detail {
 
@@ -25,11 +26,9 @@ class CategoryIndex {
     std::string name;
   };
 
-  CategoryIndex() = default;
-  explicit CategoryIndex(Index features) : by_feature_(features) {}
-
-  /// Returns its number, whether it is new or not.
-  std::int32_t add(Index feature, const std::string& name);
+  /// Returns its number, whether it is new or not. Two spellings of a value are one category,
+  /// unless they are added `as_spelled`, as those of a stored model are.
+  std::int32_t add(Index feature, const std::string& name, bool as_spelled = false);
   [[nodiscard]] const std::vector<Category>& all() const { return all_; }
 
   /// For the values of `x`, whose categorical columns are `columns`.
@@ -38,12 +37,17 @@ class CategoryIndex {
 
  private:
   struct Feature {
-    std::unordered_map<std::string, std::int32_t> by_name;
+    Vocabulary names;
+    std::vector<std::int32_t> numbers;  ///< Of each of the names.
     std::map<double, std::int32_t> by_other_integer;
     std::vector<std::int32_t> by_small_integer;  ///< -1 where there is none.
+
+    [[nodiscard]] std::int32_t find(std::string_view name) const;
+    /// An integer that has a category keeps it, unless this one `is_its_own_name`.
+    void add_integer(double value, std::int32_t number, bool is_its_own_name);
   };
 
-  std::vector<Feature> by_feature_;
+  std::unordered_map<Index, Feature> by_feature_;
   std::vector<Category> all_;
 };
 

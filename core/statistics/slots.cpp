@@ -31,8 +31,7 @@ std::vector<Family> declared_families(ModelKind model, const Schema& schema) {
 
 Slots::Slots(const FitOptions& options, const Schema& schema, const MatrixView& first_batch)
     : layout_{.features = std::ssize(schema.features), .threshold = options.binarize},
-      families_(declared_families(options.model, schema)),
-      categories_(std::ssize(families_)) {
+      families_(declared_families(options.model, schema)) {
   for (std::int32_t j = 0; j < std::ssize(families_); ++j) {
     const bool text = !first_batch.categories.empty() && !first_batch.categories[j].empty();
     if (text && families_[j] == Family::automatic) families_[j] = Family::categorical;
@@ -99,7 +98,7 @@ std::vector<Index> Slots::absorb(const Slots& other) {
       (!layout_.transforms.empty() && layout_.threshold != other.layout_.threshold)) {
     throw UsageError(
         say("the two statistics differ in their features' families or in [[binarize]]; state these "
-            "for both, as with [[categorical]]"));
+            "alike for both"));
   }
   std::vector<Index> slots(layout_.first_category_slot());
   std::iota(slots.begin(), slots.end(), 0);
@@ -108,33 +107,49 @@ std::vector<Index> Slots::absorb(const Slots& other) {
   return slots;
 }
 
-Index Slots::add_category(Index feature, const std::string& name) {
-  const Index number = categories_.add(feature, name);
+Index Slots::add_category(Index feature, const std::string& name, bool as_spelled) {
+  const Index number = categories_.add(feature, name, as_spelled);
   layout_.categories = std::ssize(categories_.all());
   return layout_.first_category_slot() + number;
 }
 
-std::vector<Index> Slots::select(std::span<const Index> columns) {
+void Slots::truncate_categories(Index count) {
+  if (count == layout_.categories) return;
+  const CategoryIndex all = std::exchange(categories_, {});
+  layout_.categories = 0;
+  for (const auto& [feature, name] : std::span(all.all()).first(count))
+    add_category(feature, name, true);
+}
+
+std::vector<Index> Slots::select(std::span<const Index> columns, Family of_zeros) {
   if (layout_.features == 0) return {};
   const Slots before = std::exchange(*this, {});
   layout_ = {std::ssize(columns), before.layout_.transforms, before.layout_.threshold};
   std::vector<Index> new_column(before.layout_.features, -1);
   for (std::int32_t j = 0; j < layout_.features; ++j) {
-    new_column[columns[j]] = j;
+    if (columns[j] >= 0) new_column[columns[j]] = j;
     if (before.families_.empty()) continue;
-    if (families_.emplace_back(before.families_[columns[j]]) == Family::categorical)
+    if (families_.emplace_back(columns[j] < 0 ? of_zeros : before.families_[columns[j]]) ==
+        Family::categorical)
       layout_.categorical_columns.push_back(j);
   }
-  categories_ = CategoryIndex(std::ssize(families_));
+
   std::vector<Index> old_slots;
   for (const Transform transform : layout_.transforms) {
-    for (const Index column : columns) old_slots.push_back(before.slot_of(transform, column));
+    const Index of_zero = transformed(transform, 0, layout_.threshold) == 0 ? no_rows : all_rows;
+    for (const Index column : columns)
+      old_slots.push_back(column < 0 ? of_zero : before.slot_of(transform, column));
   }
   for (Index number = 0; number < before.layout_.categories; ++number) {
     const CategoryIndex::Category& category = before.categories_.all()[number];
     if (new_column[category.feature] < 0) continue;
-    add_category(new_column[category.feature], category.name);
+    add_category(new_column[category.feature], category.name, true);
     old_slots.push_back(before.layout_.first_category_slot() + number);
+  }
+  for (const Index j : layout_.categorical_columns) {
+    if (columns[j] >= 0) continue;
+    add_category(j, "0");
+    old_slots.push_back(all_rows);
   }
   return old_slots;
 }

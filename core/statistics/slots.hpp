@@ -34,10 +34,16 @@ class Slots {
 
   /// Takes in the categories of `other`, and returns where each of its slots is here.
   std::vector<Index> absorb(const Slots& other);
-  /// Keeps these features, in this order, and returns where each slot was before.
-  std::vector<Index> select(std::span<const Index> columns);
+  /// Keeps these features, in this order; -1 is a new one, of the family `of_zeros`, that was 0 in
+  /// every row. Returns where each slot was before, or else which rows it counts.
+  std::vector<Index> select(std::span<const Index> columns, Family of_zeros);
+  static constexpr Index no_rows = -1;
+  static constexpr Index all_rows = -2;
   /// Returns its slot.
-  Index add_category(Index feature, const std::string& name);
+  Index add_category(Index feature, const std::string& name, bool as_spelled = false);
+
+  /// Forgets all but the first `count`.
+  void truncate_categories(Index count);
 
  private:
   CountLayout layout_;

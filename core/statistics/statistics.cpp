@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -144,28 +145,73 @@ void Statistics::reduce_to(ModelKind kind) {
 
 void Statistics::select(const std::vector<std::string>& features) {
   if (features == schema().features) return;
-  const detail::Dictionary known(schema().features);
-  Schema chosen{features, schema().label, schema().unnamed_columns};
+  const Index base = schema().index_base.value_or(1);
+  const auto first = detail::first_column_number(schema().features);
+  const detail::Dictionary known(first ? std::span<const std::string>() : schema().features);
+  const auto column_of = [&](const std::string& name) -> std::optional<Index> {
+    const auto number = detail::column_number(name);
+    if (schema().index_base && number &&
+        (*number < base || *number >= base + schema().unnamed_columns))
+      return -1;
+    if (!first) return known.find(name);
+    return number >= first && *number - *first < std::ssize(schema().features)
+               ? std::optional(*number - *first)
+               : std::nullopt;
+  };
+  const Family of_zeros = traits_of(kind()).family.value_or(Family::gaussian);
+  Schema chosen = schema();
+  chosen.features = features;
+  chosen.families.clear();
+  chosen.listed_out_of_order &= features.size() > 1;
   detail::check_schema(chosen);
   std::vector<Index> columns;
   for (const std::string& name : features) {
-    const auto column = known.find(name);
+    const auto column = column_of(name);
     if (!column)
       throw DataError(
           say("the statistics have no feature '{}'; gather them with it, or leave it out with "
               "[[ignore]]",
               a_feature(name)));
     columns.push_back(*column);
-    if (!schema().families.empty()) chosen.families.push_back(schema().families[*column]);
+    if (!schema().families.empty())
+      chosen.families.push_back(*column < 0 ? of_zeros : schema().families[*column]);
+    if (*column >= 0) continue;
+    const Index number = detail::column_number(name).value_or(0);
+    const Index end = std::max(chosen.index_base.value_or(1) + chosen.unnamed_columns, number + 1);
+    chosen.index_base = std::min(chosen.index_base.value_or(1), number);
+    chosen.unnamed_columns = end - *chosen.index_base;
   }
-  const std::vector<Index> old_slots = data_->slots.select(columns);
+  if (unit_length() &&
+      std::ssize(columns) - std::ranges::count(columns, -1) < std::ssize(schema().features))
+    throw DataError(
+        say("the rows were scaled by [[unit_length]] over all their features, so none can be left "
+            "out now; gather the statistics again without those"));
+  const std::vector<Index> old_slots = data_->slots.select(columns, of_zeros);
   data().moments.select(columns);
   for (detail::ClassMoments& one : data_->moments.classes) {
     const std::vector<double> counts = std::exchange(one.counts, {});
     for (const Index slot : old_slots)
-      one.counts.push_back(slot < std::ssize(counts) ? counts[slot] : 0);
+      one.counts.push_back(slot == detail::Slots::all_rows          ? one.weight
+                           : slot >= 0 && slot < std::ssize(counts) ? counts[slot]
+                                                                    : 0);
   }
   data_->schema = std::move(chosen);
+}
+
+void Statistics::spell_classes_like(const std::vector<std::string>& others) {
+  const detail::Vocabulary known(others);
+  detail::Dictionary taken(classes());
+  for (std::string& name : data_->classes) {
+    const auto alike = known.find(name);
+    if (alike && !taken.find(others[*alike])) taken.add(name = others[*alike]);
+  }
+  data().sort_classes();
+}
+
+const std::vector<Provenance>& Statistics::provenance() const { return data_->provenance; }
+
+void Statistics::record(Provenance provenance) {
+  data_->provenance.push_back(std::move(provenance));
 }
 
 void Statistics::merge(const Statistics& other) {
@@ -203,6 +249,12 @@ void Statistics::merge(const Statistics& other) {
     for (std::size_t slot = 0; slot < from.size(); ++slot) into[slot_of[slot]] += from[slot];
   }
   data_->classes = names.names();
+  std::ranges::copy(std::vector(other.provenance()), std::back_inserter(data_->provenance));
+  Schema& merged = data_->schema;
+  merged.text_labels = merged.text_labels || other.schema().text_labels;
+  for (const std::string& marker : other.schema().missing) {
+    if (std::ranges::count(merged.missing, marker) == 0) merged.missing.push_back(marker);
+  }
   if (other.data_->input_type == DataType::float32) data_->input_type = DataType::float32;
   data_->sort_classes();
 }

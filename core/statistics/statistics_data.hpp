@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <batchbayes/statistics.hpp>
+
 #include "core/algebra/moments.hpp"
 #include "core/statistics/slots.hpp"
 
@@ -18,6 +20,7 @@ struct StatisticsData {
   Moments moments;  ///< Over no features if all are discrete.
   Slots slots;
   bool unit_length = false;
+  std::vector<Provenance> provenance = {};
 
   void sort_classes();
 };

@@ -64,9 +64,9 @@ Array<T> pack_diagonals(const ScoreForm& form, bool with_remainders) {
 
 void require_room_to_score(double bytes) {
   if (bytes <= host_memory_bytes()) return;
-  throw MemoryError(say(
-      "scoring with this model needs {}, and this machine has {}; fit it with [[rank]], or fit lda",
-      format_bytes(bytes), format_bytes(host_memory_bytes())));
+  throw MemoryError(say("scoring with this model needs {}, and this machine has {}; fit lda{}",
+                        format_bytes(bytes), format_bytes(host_memory_bytes()),
+                        if_offered(say(", or fit with [[rank]]"))));
 }
 
 }  // namespace

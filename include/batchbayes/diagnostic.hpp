@@ -10,7 +10,7 @@
 
 namespace batchbayes {
 
-/// As a string, it spells options as in `shrinkage=0.1`.
+/// As a string, it spells options as in `shrinkage=0.1`, and has escapes in place of control codes.
 class Diagnostic : public std::string {
  public:
   /// What some callers have to tell from other messages.

@@ -40,7 +40,7 @@ using WarningHandler = std::function<void(const Diagnostic&)>;
 struct Execution {
   Backend backend = Backend::automatic;
   int device = 0;
-  int threads = 0;  ///< 0 uses every core.
+  int threads = 0;  ///< 0 takes `default_threads()`.
   Precision precision = Precision::automatic;
   /// The most rows that go to a GPU at once; 0 sizes tiles by the free device memory.
   Index batch_rows = 0;
@@ -59,6 +59,10 @@ struct Execution {
   /// Is told the kernels of each step of the job that runs on a GPU, from any of the job's threads.
   std::function<void(GpuKernels)> on_kernels = {};
 };
+
+/// At first every core that the process may use, within a container's quota and `OMP_NUM_THREADS`.
+int default_threads();
+void set_default_threads(int threads);
 
 /// Gives the warning to the handler, or without one to standard error.
 void warn(const WarningHandler& handler, const Diagnostic& message);

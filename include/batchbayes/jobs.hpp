@@ -60,6 +60,14 @@ struct Request {
   Index sample_rows = 0;
   std::uint64_t sample_seed = 0;
   std::optional<std::string> sample_class = {};
+
+  /// The options that were set through `options_of`, other than to their defaults.
+  struct Stated {
+    std::string_view name;
+    Option::Need needs;
+    bool is_empty;
+  };
+  std::vector<Stated> stated = {};
 };
 
 /// The options of a verb, which write to `request`. Those that are not set stay unstated.

@@ -22,6 +22,12 @@ struct ClassMetrics {
   double f1 = 0;
 };
 
+struct ConfusionCell {
+  Index actual = 0;
+  Index decided = 0;
+  double weight = 0;
+};
+
 struct CalibrationBin {
   double weight = 0;
   double mean_probability = 0;
@@ -72,6 +78,8 @@ class Evaluation {
   [[nodiscard]] std::optional<double> mean_loss() const;
   /// Row-major, with a row for each true class and a column for each decision.
   [[nodiscard]] std::span<const double> confusion() const;
+  /// Its entries that are not zero, in the same order. They take no memory for the others.
+  [[nodiscard]] const std::vector<ConfusionCell>& confusion_cells() const;
 
   [[nodiscard]] ClassMetrics class_metrics(Index class_index) const;
   /// Over the classes that occur as a label or as a decision.

@@ -84,10 +84,16 @@ class Model {
   /// The warnings that the fit gave.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
+  /// Text that a front end keeps with the model, in its file too. Python's describes the estimator.
+  [[nodiscard]] const std::string& note() const { return note_; }
+  /// The same model, with this note.
+  [[nodiscard]] Model with_note(std::string note) const;
+
   [[nodiscard]] const detail::ModelData& data() const { return *data_; }
 
  private:
   std::shared_ptr<const detail::ModelData> data_;
+  std::string note_;
 };
 
 /// One Gaussian over all classes: the mean and covariance of the model's classes mixed in their

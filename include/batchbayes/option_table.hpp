@@ -50,6 +50,25 @@ struct OptionField {
 
 struct Option {
   enum class Range { any, finite, non_negative, share };
+  /// What a job has to have for the option to have any effect. Without it, the user is warned.
+  enum class Need {
+    nothing,
+    rows,
+    files,
+    csv_input,
+    text_input,
+    libsvm_input,
+    csv_output,
+    npy_output,
+    gpu,
+    choice_of_arithmetic,
+    shrinkage,
+    shuffle,
+    passes,
+    gaussian_feature,
+    bernoulli_feature,
+    discrete_feature,
+  };
 
   std::string_view name;  ///< Python's keyword. The flag has hyphens for its underscores.
   OptionField field;
@@ -62,6 +81,7 @@ struct Option {
   /// Set if users reach this field through a word of another option, as in `priors=uniform`.
   std::string_view part_of = {};
   std::string_view alias = {};
+  Need needs = Need::nothing;
 
   void set(const OptionValue& value) const { field.set(name, value); }
 };

@@ -108,6 +108,16 @@ struct Schema {
   /// For `naive_bayes`: one a feature, or empty to infer all. A fitted model has them settled.
   std::vector<Family> families = {};
 
+  /// Values that stood for missing ones in the training table, and do in any table that is scored.
+  std::vector<std::string> missing = {};
+  /// The classes are text, even if they look like numbers.
+  bool text_labels = false;
+  /// The first index of the training table, if that was LIBSVM. Its columns are numbered from it.
+  std::optional<Index> index_base = {};
+  /// Unnamed features keep the table's order. This says that the fit had listed them in another, so
+  /// that such a list at scoring means the same columns, and not that they have traded places.
+  bool listed_out_of_order = false;
+
   /// Features called x1, x2, ...
   static Schema numbered(Index feature_count);
 };

@@ -16,6 +16,22 @@ namespace detail {
 struct StatisticsData;
 }
 
+/// What one job gathered statistics from.
+struct Provenance {
+  struct Input {
+    std::string name;
+    std::string fingerprint;  ///< Empty for a pipe or a table in memory.
+  };
+
+  std::vector<Input> inputs;
+  std::string label = {};  ///< Empty for label files.
+  std::string weight = {};
+  std::vector<std::string> missing = {};
+  std::optional<Index> index_base = {};  ///< Of LIBSVM input, if it was known and not guessed.
+  Index shard = 0;
+  Index shards = 1;
+};
+
 /// All that a fit needs to know of its rows: counts, means and centred scatter, in float64.
 /// Discrete models have counts alone, and logistic regression has no such statistics.
 /// Where there are fewer rows than features, the rows themselves stand in for a scatter matrix.
@@ -58,8 +74,15 @@ class Statistics {
   void merge(const Statistics& other);
   /// From QDA to what LDA or Gaussian naive Bayes needs; any other change throws `UsageError`.
   void reduce_to(ModelKind kind);
-  /// Keeps only the features of these names, in this order.
+  /// Keeps only the features of these names, in this order. An index beyond those of a LIBSVM file
+  /// is a feature that was always 0.
   void select(const std::vector<std::string>& features);
+  /// Renames each class that is one of `others` in another spelling, as "1.0" is "1".
+  void spell_classes_like(const std::vector<std::string>& others);
+
+  /// An entry for each job whose rows they hold. A merge keeps them all.
+  [[nodiscard]] const std::vector<Provenance>& provenance() const;
+  void record(Provenance provenance);
 
   /// Statistics that a GPU has gathered leave their scatter in its memory, ready for a fit there.
   /// This brings it to the host, as does anything else that needs it.

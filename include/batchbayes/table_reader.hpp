@@ -19,9 +19,11 @@ struct CsvOptions {
   std::optional<char> delimiter = {};
   std::optional<char> decimal = {};  ///< '.' or ','. The other one then groups thousands.
   std::optional<bool> header = {};
-  std::optional<Index> skip_rows = {};    ///< The lines above the header.
-  std::string encoding = {};              ///< A name that iconv knows.
-  std::vector<std::string> missing = {};  ///< More spellings of a missing value, labels too.
+  std::optional<Index> skip_rows = {};  ///< The lines above the header.
+  std::string encoding = {};            ///< A name that iconv knows.
+  /// More values that stand for missing ones, labels too, in every format. The schema keeps them.
+  std::vector<std::string> missing = {};
+  bool exact_categories = false;  ///< "NA", "null" and the like are categories.
 };
 
 /// Which columns to read, by name. Columns without names are called x1, x2, ..., and the elements
@@ -44,8 +46,18 @@ struct ReadOptions {
   /// Unless this is `error`, bad rows are listed in `TableBatch::bad_rows`.
   OnBadRow on_bad_row = OnBadRow::error;
   CsvOptions csv = {};
-  int threads = 0;  ///< 0 uses every core.
+  int threads = 0;  ///< 0 takes `default_threads()`.
   WarningHandler on_warning = {};
+
+  /// csv, libsvm, parquet, arrow or npy; by default found from each file.
+  std::string format = {};
+  /// Of LIBSVM files. By default what a comment states, or else a guess.
+  std::optional<Index> index_base = {};
+  /// What a model or statistics know already. Labels take the spelling of these classes, and a
+  /// known category is no missing value.
+  std::vector<std::string> classes = {};
+  std::function<bool(Index feature, std::string_view name)> knows_category = {};
+  double binarize = 0;  ///< The threshold of Bernoulli features, for columns of narrow floats.
 };
 
 /// Reads CSV, Parquet, Arrow IPC, NPY and LIBSVM files, one after another, in batches. Paths are as
@@ -64,6 +76,13 @@ class TableReader {
   ~TableReader();
 
   [[nodiscard]] const Schema& schema() const;
+  /// As they were given, but with names whole again that had been split at their commas.
+  [[nodiscard]] const ReadOptions& options() const;
+  /// Whether some input is, or as a pipe may turn out to be, in this format.
+  [[nodiscard]] bool may_read_csv() const;
+  [[nodiscard]] bool may_read_libsvm() const;
+  /// For a fit: `Schema::index_base`, unless that is a guess.
+  [[nodiscard]] std::optional<Index> known_index_base() const;
   /// The column of the first table that each feature comes from.
   [[nodiscard]] const std::vector<Index>& feature_columns() const;
   /// Exact where the files say; 0 for a pipe.

@@ -29,6 +29,7 @@ struct OutputColumn {
 struct TableLayout {
   std::vector<OutputColumn> columns;
   std::vector<std::string> classes = {};
+  bool text_classes = false;  ///< Even if they look like numbers.
 };
 
 /// The values of adjacent output columns of one type, row-major.
@@ -57,7 +58,7 @@ struct WriteOptions {
   std::string npy_type = {};
   bool npy_column_major = false;
   FolderOptions folder = {};
-  int threads = 0;  ///< 0 uses every core.
+  int threads = 0;  ///< 0 takes `default_threads()`.
   WarningHandler on_warning = {};
 };
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,14 +63,16 @@ struct ArrowArrayStream {
 
 namespace batchbayes {
 
+namespace detail {
+class Inputs;
+}
+
 /// A table that is read as a stream of record batches.
 struct TableStream {
   /// Starts a pass over the rows. Whoever calls it releases the stream.
   std::function<void(ArrowArrayStream*)> open;
   bool can_be_read_twice = false;
-  Index rows = 0;  ///< 0 if there is no telling.
-  /// If positive, the columns after so many are a row index, and no features unless they are named.
-  Index data_columns = 0;
+  Index rows = 0;                     ///< 0 if there is no telling.
   bool empty_text_is_missing = true;  ///< Among categories, as in files.
   std::string name = "the table";     ///< For messages.
 };
@@ -78,6 +81,8 @@ struct TableStream {
 struct Tables {
   std::vector<std::filesystem::path> files = {};
   std::optional<TableStream> stream = {};
+  /// The library's own: the pipes among the files that it has opened.
+  std::shared_ptr<detail::Inputs> inputs = {};
 
   [[nodiscard]] bool empty() const { return files.empty() && !stream; }
   /// Of the stream or of the first file.

@@ -5,11 +5,33 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 #include <vector>
 
+#include <batchbayes/data_files.hpp>
+
 namespace batchbayes::detail {
+
+void check_is_local(const std::filesystem::path& path) {
+  const std::string& text = path.native();
+  const std::string first = text.substr(0, text.find('/'));
+  std::error_code absent;
+  // Python's paths turn s3:// into s3:/.
+  const bool has_scheme = first.size() > 2 && first.ends_with(':') && first != text &&
+                          std::isalpha(static_cast<unsigned char>(first[0])) != 0;
+  if (has_scheme &&
+      (text.substr(first.size()).starts_with("//") || !std::filesystem::exists(first, absent)))
+    throw UsageError(
+        fmt::format("{} is a URL, and only local files are read and written; give a path, and copy "
+                    "the file there or from there",
+                    text));
+  if (first == "~" && first != text && !std::filesystem::exists(first, absent))
+    throw UsageError(
+        fmt::format("{} starts with a ~ that was not expanded; write out the home folder", text));
+}
 
 InputFile::InputFile(const std::filesystem::path& path, const std::string& name)
     : name_(!name.empty() ? name
@@ -17,20 +39,30 @@ InputFile::InputFile(const std::filesystem::path& path, const std::string& name)
                           : path.string()),
       file_(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"),
             &std::fclose) {
+  if (!file_) check_is_local(path);
   struct stat status {};
   if (!file_ || fstat(fileno(file_.get()), &status) != 0) fail("open");
   if (S_ISDIR(status.st_mode)) throw FileError(fmt::format("{} is a folder; name a file", name_));
   if (S_ISREG(status.st_mode) && std::ftell(file_.get()) == 0) size_ = status.st_size;
-  std::string first(16, '\0');
+  peek(16);
+}
+
+std::string_view InputFile::peek(Index bytes) {
+  std::string first(std::max(bytes, std::ssize(start_)), '\0');
   first.resize(read_some(first));
-  start_ = first;
   position_ = 0;
+  return start_ = std::move(first);
+}
+
+InputFile InputFile::again() const {
+  return InputFile(fmt::format("/dev/fd/{}", descriptor()), name_);
 }
 
 InputFile InputFile::in_memory(std::string_view bytes, std::string name) {
   InputFile file;
   file.name_ = std::move(name);
   file.memory_ = bytes;
+  file.start_ = bytes.substr(0, 16);
   file.size_ = std::ssize(bytes);
   return file;
 }
@@ -41,10 +73,11 @@ double InputFile::share_read() const {
 }
 
 Index InputFile::read_some(std::span<char> buffer) {
+  const std::string_view held = file_ ? start_ : memory_;
   std::size_t bytes =
-      position_ < std::ssize(start_) ? start_.copy(buffer.data(), buffer.size(), position_) : 0;
-  bytes += std::fread(buffer.data() + bytes, 1, buffer.size() - bytes, file_.get());
-  if (std::ferror(file_.get()) != 0) fail("read");
+      position_ < std::ssize(held) ? held.copy(buffer.data(), buffer.size(), position_) : 0;
+  if (file_) bytes += std::fread(buffer.data() + bytes, 1, buffer.size() - bytes, file_.get());
+  if (file_ && std::ferror(file_.get()) != 0) fail("read");
   position_ += static_cast<Index>(bytes);
   return static_cast<Index>(bytes);
 }
@@ -64,7 +97,8 @@ void InputFile::make_seekable() {
         std::generic_category().message(errno)));
   }
   file_ = std::move(copy);
-  size_ = position_;
+  size_ = std::exchange(position_, 0);
+  if (std::fseek(file_.get(), std::ssize(start_), SEEK_SET) != 0) fail("read");
 }
 
 void InputFile::read_at(Index offset, void* buffer, Index bytes) const {
@@ -82,6 +116,22 @@ void InputFile::read_at(Index offset, void* buffer, Index bytes) const {
 void InputFile::fail(const char* verb) const {
   throw FileError(fmt::format("cannot {} {}: {}; check the path and its permissions", verb, name(),
                               std::generic_category().message(errno)));
+}
+
+std::shared_ptr<InputFile> Inputs::look_at(const std::filesystem::path& path, bool first) {
+  if (const auto waiting = pipes_.find(path); waiting != pipes_.end()) return waiting->second;
+  std::error_code absent;
+  const bool is_open_already =
+      path.native().starts_with("/dev/") || path.native().starts_with("/proc/");
+  if (!first && !is_open_already && std::filesystem::is_fifo(path, absent)) return nullptr;
+  auto file = std::make_shared<InputFile>(path);
+  if (!can_be_read_twice(path)) pipes_.emplace(path, file);
+  return file;
+}
+
+InputFile Inputs::take(const std::filesystem::path& path) {
+  const auto waiting = pipes_.extract(path);
+  return waiting ? std::move(*waiting.mapped()) : InputFile(path);
 }
 
 }  // namespace batchbayes::detail

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,12 +14,15 @@
 
 namespace batchbayes::detail {
 
+/// Throws `UsageError` for a URL, or for a `~` that no shell has replaced.
+void check_is_local(const std::filesystem::path& path);
+
 /// `-` is standard input. Every failure is a `FileError` that names the file.
 class InputFile {
  public:
   /// Messages call it `name`, if that is given.
   explicit InputFile(const std::filesystem::path& path, const std::string& name = {});
-  /// For `read_at` alone. The bytes have to outlive it.
+  /// The bytes have to outlive it.
   static InputFile in_memory(std::string_view bytes, std::string name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -28,6 +32,10 @@ class InputFile {
   [[nodiscard]] double share_read() const;
   /// The first bytes, by which formats are told apart.
   [[nodiscard]] std::string_view start() const { return start_; }
+  /// The same, but so many. It comes before any reading, and uses nothing up.
+  std::string_view peek(Index bytes);
+  /// A second reader of a file that has a size, from its start.
+  [[nodiscard]] InputFile again() const;
 
   /// Fills `buffer` unless the file ends first, and returns the bytes read.
   Index read_some(std::span<char> buffer);
@@ -48,6 +56,17 @@ class InputFile {
   std::optional<Index> size_;
   std::string start_;
   Index position_ = 0;
+};
+
+/// Opens a job's inputs. A pipe can be opened only once, so one that has been looked at waits here.
+class Inputs {
+ public:
+  /// Null for a named pipe that is not `first`: its writer may be waiting for an earlier one.
+  std::shared_ptr<InputFile> look_at(const std::filesystem::path& path, bool first);
+  InputFile take(const std::filesystem::path& path);
+
+ private:
+  std::map<std::filesystem::path, std::shared_ptr<InputFile>> pipes_;
 };
 
 }  // namespace batchbayes::detail

@@ -8,10 +8,13 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <random>
 #include <system_error>
 
 #include <batchbayes/table_writer.hpp>
+
+#include "io/files/input_file.hpp"
 
 namespace batchbayes {
 namespace {
@@ -39,21 +42,60 @@ namespace batchbayes::detail {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// The descriptor that a name such as /dev/stdout or /dev/fd/3 stands for. To open or replace the
+/// file behind it would lose what the shell has set up, such as appending.
+std::optional<int> descriptor_named(fs::path path) {
+  if (path.empty() || path == "-") return STDOUT_FILENO;
+  std::error_code absent;
+  constexpr int most_links = 8;
+  for (int links = 0; links < most_links; ++links) {
+    if (fs::equivalent(fs::absolute(path).parent_path(), "/dev/fd", absent)) {
+      const std::string name = path.filename();
+      int number = -1;
+      std::from_chars(name.data(), name.data() + name.size(), number);
+      return number;
+    }
+    if (!fs::is_symlink(path, absent)) break;
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return std::nullopt;
+}
+
+/// Where a standard stream is closed, a new file takes its number, and would get its text.
+int beyond_standard_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return moved;
+}
+
+}  // namespace
+
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+  check_is_local(path_);
   struct stat existing {};
   const bool exists = stat(path_.c_str(), &existing) == 0;
-  if (path_.empty()) {
-    descriptor_ = dup(STDOUT_FILENO);
+  if (const auto open_already = descriptor_named(path_)) {
+    descriptor_ = dup(*open_already);
   } else if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
-    target_ = exists ? fs::canonical(path_) : fs::absolute(path_);
+    // A link stays one, also if what it leads to is yet to be written.
+    std::error_code absent;
+    const fs::path link = fs::read_symlink(path_, absent);
+    target_ =
+        exists ? fs::canonical(path_) : fs::absolute(absent ? path_ : path_.parent_path() / link);
     open_hidden();
     // A private file stays private when it is replaced.
     if (exists && descriptor_ >= 0) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
   }
+  descriptor_ = beyond_standard_streams(descriptor_);
   if (descriptor_ < 0) fail();
 }
+
+bool OutputFile::is_terminal() const { return isatty(descriptor_) != 0; }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -156,6 +198,7 @@ void OutputFile::fail() const {
   const char* cure = "check that the folder exists and may be written to";
   if (code == ENOSPC || code == EDQUOT || code == EFBIG) cure = "make room, or write elsewhere";
   if (code == EISDIR) cure = "name a file";
+  if (code == EBADF) cure = "it is closed, so name a file";
   if (code == EPIPE) cure = "the reader stopped before the end";
   throw FileError(fmt::format("cannot write {}: {}; {}",
                               path_.empty() ? "to standard output" : path_.string(),

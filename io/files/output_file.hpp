@@ -9,7 +9,8 @@
 namespace batchbayes::detail {
 
 /// A file that takes its name only on `commit`, so that a failed job leaves nothing behind and
-/// damages nothing. Standard output (the empty path), devices and pipes are written directly.
+/// damages nothing. Standard output (the empty path, or `-`), devices and pipes are written
+/// directly.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
@@ -17,6 +18,7 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
+  [[nodiscard]] bool is_terminal() const;
   void write(std::string_view bytes);
   void write_at(Index offset, std::string_view bytes);
   void read_at(Index offset, void* buffer, Index bytes) const;

@@ -1,11 +1,9 @@
 #include "io/files/text.hpp"
 
-#include <fmt/core.h>
 #include <iconv.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
@@ -15,8 +13,6 @@
 
 namespace batchbayes::detail {
 namespace {
-
-bool is_beyond_ascii(char byte) { return (byte & 0x80) != 0; }
 
 std::optional<double> parse_plain_number(std::string_view text) {
   double value = 0;
@@ -32,19 +28,6 @@ std::optional<double> parse_plain_number(std::string_view text) {
 
 }  // namespace
 
-std::string_view trimmed(std::string_view text) {
-  const auto is_plain = [](char byte) { return byte > ' ' && byte < '\x7F'; };
-  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
-  for (std::size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : {" ", "\t", "\u00A0"}) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
-  }
-  return text;
-}
-
 std::string folded_name(std::string_view name) {
   std::string folded;
   for (name = trimmed(name); !name.empty();) {
@@ -55,13 +38,7 @@ std::string folded_name(std::string_view name) {
     if (!is_gap || !folded.ends_with(' ')) folded += is_gap ? ' ' : name[0];
     name = is_gap ? rest : name.substr(1);
   }
-  return lower_case(folded);
-}
-
-bool is_ascii(std::string_view text) {
-  char bits = 0;
-  for (const char byte : text) bits = static_cast<char>(bits | byte);
-  return !is_beyond_ascii(bits);
+  return lower_case(composed(folded));
 }
 
 Recoder::Recoder(const std::string& to, const std::string& from)
@@ -89,21 +66,6 @@ bool Recoder::append(std::string_view& bytes, Array<char>& text) {
   return is_valid;
 }
 
-bool is_utf8(std::string_view text) {
-  if (is_ascii(text)) return true;
-  thread_local Recoder decoder("UTF-32LE", "UTF-8");
-  thread_local Array<char> decoded;
-  // No character has an ASCII byte among others, so only the runs between those need a look.
-  for (const auto* end = text.begin(); end != text.end();) {
-    const auto* start = std::find_if(end, text.end(), is_beyond_ascii);
-    end = std::find_if_not(start, text.end(), is_beyond_ascii);
-    std::string_view run(start, end);
-    decoded.clear();
-    if (!decoder.append(run, decoded) || !run.empty()) return false;
-  }
-  return true;
-}
-
 std::optional<double> parse_cell(std::string_view text) {
   if (const auto number = parse_plain_number(text)) return number;
   text = trimmed(text);
@@ -120,26 +82,5 @@ std::optional<double> parse_cell(std::string_view text) {
   if (std::find(missing.begin(), missing.end(), word) == missing.end()) return std::nullopt;
   return std::numeric_limits<double>::quiet_NaN();
 }
-
-namespace {
-
-std::string escaped(std::string_view text, std::size_t longest) {
-  std::string shown;
-  while (!text.empty() && shown.size() < longest) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const std::string_view character = text.substr(0, std::max(1, std::countl_one(byte)));
-    const std::size_t length = is_utf8(character) ? character.size() : 0;
-    const bool is_plain = length > 0 && byte >= ' ' && byte != 0x7F;
-    shown += is_plain ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", byte);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return text.empty() ? shown : shown + "...";
-}
-
-}  // namespace
-
-std::string excerpt(std::string_view text) { return escaped(text, 60); }
-
-std::string printable(std::string_view text) { return escaped(text, std::string::npos); }
 
 }  // namespace batchbayes::detail

@@ -47,7 +47,7 @@ bool continues_utf8(std::string& text, bool is_last) {
 }
 
 bool is_all_utf8(const InputFile& opened) {
-  UnpackedFile file(InputFile(fmt::format("/dev/fd/{}", opened.descriptor()), opened.name()));
+  UnpackedFile file(opened.again());
   std::vector<char> block(std::size_t{1} << 20);
   std::string text;
   for (bool is_last = false; !is_last;) {

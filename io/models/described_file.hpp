@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <batchbayes/options.hpp>
+#include <batchbayes/statistics.hpp>
 
 #include "io/models/tensor_file.hpp"
 
@@ -56,11 +57,17 @@ class DescribedFile : public TensorFile {
   }
 
  private:
+  void infer_what_older_files_lack();
+
   int version_ = 0;
   Description description_{};
 };
 
 nlohmann::json families_to_json(const std::vector<Family>& families);
-std::vector<Family> families_from_json(const nlohmann::json& names);
+std::vector<Family> families_from_json(const nlohmann::json& names, const Schema& schema);
+nlohmann::json index_base_to_json(std::optional<Index> base);
+std::optional<Index> index_base_from_json(const nlohmann::json& base);
+
+Statistics load_statistics(InputFile file);
 
 }  // namespace batchbayes::detail

@@ -15,7 +15,7 @@ namespace {
 using detail::ModelData;
 using nlohmann::json;
 
-constexpr detail::FileFormat format{"batchbayes model", 2};
+constexpr detail::FileFormat format{"batchbayes model", 3};
 
 json options_to_json(FitOptions options) {
   json stored;
@@ -172,8 +172,9 @@ void read_covariances(detail::DescribedFile& file, ModelData& model) {
     model.low_rank.push_back({std::move(noise[index]), std::move(loadings[index])});
 }
 
-detail::JsonFields fields_of(const ModelData& model) {
-  return {{"ranks", ranks_to_json(model)},
+detail::JsonFields fields_of(const ModelData& model, const std::string& note) {
+  return {{"note", note},
+          {"ranks", ranks_to_json(model)},
           {"chosen_shrinkage", model.chosen_shrinkage},
           {"options", options_to_json(model.options)},
           {"categories", model.categories},
@@ -240,7 +241,7 @@ void serialise(const Model& model, const detail::ByteSink& write) {
       });
   add_covariances(data, tensors);
   detail::write_described(write, format, {data.options.model, data.schema, data.classes},
-                          fields_of(data), tensors);
+                          fields_of(data, model.note()), tensors);
 }
 
 Model deserialise(detail::InputFile input) {
@@ -251,7 +252,9 @@ Model deserialise(detail::InputFile input) {
                       std::vector<double>& values) { values = file.read(name, shape); });
   if (traits_of(model.options.model).has_matrices()) read_covariances(file, model);
   if (!is_consistent(model)) file.throw_damaged("its parameters contradict each other");
-  return Model(std::move(model));
+  std::string note;
+  if (file.version() >= 3) file.parsing([&] { file.field("note").get_to(note); });
+  return Model(std::move(model)).with_note(std::move(note));
 }
 
 }  // namespace

@@ -5,8 +5,9 @@
 #include <batchbayes/model_traits.hpp>
 #include <batchbayes/statistics.hpp>
 
+#include "core/base/unicode.hpp"
 #include "core/statistics/statistics_data.hpp"
-#include "io/files/extension.hpp"
+#include "io/files/format.hpp"
 #include "io/models/described_file.hpp"
 
 namespace batchbayes {
@@ -17,7 +18,7 @@ using detail::ScatterShape;
 using detail::StatisticsData;
 using nlohmann::json;
 
-constexpr detail::FileFormat format{"batchbayes statistics", 2};
+constexpr detail::FileFormat format{"batchbayes statistics", 3};
 
 /// Calls `visit(name, width, member)` for each tensor that has a row for each class.
 template <class Visit>
@@ -46,18 +47,49 @@ detail::Slots counting_from_json(const json& stored, const StatisticsData& data)
   if (stored.is_null() && data.classes.empty()) return {};
   const FitOptions options{.model = data.kind, .binarize = stored.at("binarize").get<double>()};
   detail::Slots slots(
-      options, {data.schema.features, {}, 0, detail::families_from_json(stored.at("families"))},
+      options,
+      {data.schema.features, {}, 0, detail::families_from_json(stored.at("families"), data.schema)},
       {});
   for (const json& category : stored.at("categories")) {
     const auto feature = category.at(0).get<Index>();
     const Index next_slot = slots.layout().slots();
     if (feature < 0 || feature >= std::ssize(slots.families()) ||
         slots.families()[feature] != Family::categorical ||
-        slots.add_category(feature, category.at(1).get<std::string>()) != next_slot) {
+        slots.add_category(feature, category.at(1).get<std::string>(), true) != next_slot) {
       throw UsageError("a category is there twice, or has no feature");
     }
   }
   return slots;
+}
+
+json provenance_to_json(const std::vector<Provenance>& all) {
+  json stored = json::array();
+  for (const Provenance& one : all) {
+    json inputs = json::array();
+    for (const auto& [name, fingerprint] : one.inputs)
+      inputs.push_back(json::array({detail::printable(name), fingerprint}));
+    stored.push_back({{"inputs", inputs},
+                      {"label", one.label},
+                      {"weight", one.weight},
+                      {"missing", one.missing},
+                      {"index_base", detail::index_base_to_json(one.index_base)},
+                      {"shard", one.shard},
+                      {"shards", one.shards}});
+  }
+  return stored;
+}
+
+Provenance provenance_from_json(const json& stored) {
+  Provenance one{{},
+                 stored.at("label"),
+                 stored.at("weight"),
+                 stored.at("missing"),
+                 detail::index_base_from_json(stored.at("index_base")),
+                 stored.at("shard"),
+                 stored.at("shards")};
+  for (const json& input : stored.at("inputs")) one.inputs.push_back({input.at(0), input.at(1)});
+  if (one.shard < 0 || one.shard >= one.shards) throw UsageError("a shard is out of range");
+  return one;
 }
 
 /// For each class, whether its rows stand in for a matrix.
@@ -158,6 +190,7 @@ void serialise(const Statistics& statistics, const detail::ByteSink& write) {
   if (!data.moments.is_finite()) detail::throw_statistics_overflow();
   detail::write_described(write, format, {data.kind, data.schema, data.classes},
                           {{"rows", rows},
+                           {"provenance", provenance_to_json(data.provenance)},
                            {"keeps_rows", keeping_classes(data.moments)},
                            {"unit_length", data.unit_length},
                            {"input_type", to_string(data.input_type)},
@@ -177,6 +210,8 @@ Statistics deserialise(detail::InputFile input) {
     data.input_type = file.field("input_type") == "float32" ? DataType::float32 : DataType::float64;
     data.slots = counting_from_json(file.field("counting"), data);
     data.unit_length = file.version() >= 2 && file.field("unit_length").get<bool>();
+    for (const json& one : file.version() >= 3 ? file.field("provenance") : json())
+      data.provenance.push_back(provenance_from_json(one));
   });
   const Index classes = std::ssize(names);
   const std::vector<double> weights = file.read("class_weights", {classes});
@@ -215,10 +250,12 @@ Statistics statistics_from_bytes(std::string_view bytes) {
   return deserialise(detail::InputFile::in_memory(bytes, "the saved statistics"));
 }
 
+Statistics detail::load_statistics(InputFile file) { return deserialise(std::move(file)); }
+
 bool is_statistics_file(const std::filesystem::path& path) {
-  if (detail::data_extension(path) == ".stats") return true;
-  return can_be_read_twice(path) &&
-         detail::InputFile(path).start().substr(0, 9).ends_with({"\0\0\0\0{", 5});
+  return detail::format_by_name(path) == detail::Format::statistics ||
+         (can_be_read_twice(path) &&
+          detail::format_by_start(detail::InputFile(path).start()) == detail::Format::statistics);
 }
 
 }  // namespace batchbayes

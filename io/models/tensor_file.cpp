@@ -51,7 +51,8 @@ void write_tensor_file(const ByteSink& write, Metadata metadata,
   if (std::ssize(header) > limits::model_header_bytes - value_bytes) {
     throw DataError(
         say("the names of the features, classes and categories take over 100 MB; leave columns of "
-            "ids out with [[ignore]]"));
+            "ids out{}",
+            if_offered(say(" with [[ignore]]"))));
   }
   header.resize((header.size() + value_bytes - 1) / value_bytes * value_bytes, ' ');
   header = with_length(header);
@@ -78,10 +79,7 @@ TensorFile::TensorFile(InputFile file, std::string format)
 }
 
 std::string TensorFile::read_header() {
-  if (!file_.size()) {
-    throw FileError(
-        fmt::format("{} is a pipe; save the {} to a file first", file_.name(), format_));
-  }
+  file_.make_seekable();
   const Index size = file_.size().value_or(0);
   if (size <= length_bytes) throw_damaged(size == 0 ? "it is empty" : "it is cut short");
   Index length = 0;

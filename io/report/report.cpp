@@ -7,6 +7,7 @@
 #include <batchbayes/report.hpp>
 
 #include "core/base/random.hpp"
+#include "core/rows/sparse.hpp"
 #include "io/files/output_file.hpp"
 #include "io/report/sections.hpp"
 
@@ -65,19 +66,23 @@ void Report::add(const MatrixView& x, std::span<const std::int32_t> class_indice
   State& state = *state_;
   if (!state.projector) return;
   if (std::ssize(class_indices) != x.rows) throw UsageError("a report needs one class index a row");
-  const Array<double> coordinates = state.projector->project(x);
   const bool flat = state.projector->projection().components() == 1;
   // Reservoir sampling.
   for (Index row = 0; row < x.rows; ++row) {
-    if (!weights.values.empty() && weights.values[row] == 0) continue;
+    // A row with missing values has no place in the plane.
+    bool is_drawn = weights.values.empty() || weights.values[row] != 0;
+    detail::for_each_stored(
+        x, row, [&](Index /*feature*/, double value) { is_drawn &= !std::isnan(value); });
+    if (!is_drawn) continue;
     const auto drawn =
         static_cast<Index>(state.random.uniform() * static_cast<double>(++state.seen));
     if (state.seen > most_points && drawn >= most_points) continue;
+    const Array<double> coordinates = state.projector->project(x.slice(row, 1));
     auto& point = state.seen <= most_points ? state.points.emplace_back() : state.points[drawn];
     point.class_index = class_indices[row];
-    point.at = flat ? detail::Point{coordinates[row],
+    point.at = flat ? detail::Point{coordinates[0],
                                     class_indices[row] + 0.6 * (state.random.uniform() - 0.5)}
-                    : detail::Point{coordinates[2 * row], coordinates[2 * row + 1]};
+                    : detail::Point{coordinates[0], coordinates[1]};
   }
 }
 

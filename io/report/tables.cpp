@@ -37,8 +37,8 @@ std::string confusion_map(const Evaluation& evaluation, Index group) {
   const Index classes = std::ssize(evaluation.classes());
   const Index side = (classes + group - 1) / group;
   std::vector<double> cells(side * side);
-  for (Index at = 0; at < classes * classes; ++at)
-    cells[at / classes / group * side + at % classes / group] += evaluation.confusion()[at];
+  for (const ConfusionCell& cell : evaluation.confusion_cells())
+    cells[cell.actual / group * side + cell.decided / group] += cell.weight;
   std::string svg = fmt::format(
       R"(<svg class=map viewBox="0 0 {0} {0}" role="img" shape-rendering="crispEdges">)", side);
   for (Index row = 0; row < side; ++row) {
@@ -55,19 +55,14 @@ std::string confusion_map(const Evaluation& evaluation, Index group) {
 
 std::string commonest_mistakes(const Evaluation& evaluation) {
   const std::vector<std::string>& names = evaluation.classes();
-  const Index classes = std::ssize(names);
-  const auto confusion = evaluation.confusion();
-  std::vector<Index> cells;
-  for (Index at = 0; at < classes * classes; ++at) {
-    if (confusion[at] > 0 && at / classes != at % classes) cells.push_back(at);
-  }
-  std::stable_sort(cells.begin(), cells.end(),
-                   [&](Index a, Index b) { return confusion[a] > confusion[b]; });
+  std::vector<ConfusionCell> cells = evaluation.confusion_cells();
+  std::erase_if(cells, [](const ConfusionCell& cell) { return cell.actual == cell.decided; });
+  std::ranges::stable_sort(cells, std::greater(), &ConfusionCell::weight);
   cells.resize(std::min<std::size_t>(cells.size(), 14));
   std::string html = "<table><tr><th>True class<th>Taken for<th>Rows";
-  for (const Index at : cells) {
-    html += fmt::format("<tr><th>{}<td>{}<td>{:.10g}", short_name(names[at / classes]),
-                        short_name(names[at % classes]), confusion[at]);
+  for (const ConfusionCell& cell : cells) {
+    html += fmt::format("<tr><th>{}<td>{}<td>{:.10g}", short_name(names[cell.actual]),
+                        short_name(names[cell.decided]), cell.weight);
   }
   return html + "</table>";
 }

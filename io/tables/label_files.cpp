@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "io/tables/binding/value_binding.hpp"
-
 namespace batchbayes::detail {
 
 LabelFiles::LabelFiles(const std::vector<std::filesystem::path>& paths) {
@@ -17,7 +15,7 @@ LabelFiles::LabelFiles(const std::vector<std::filesystem::path>& paths) {
   }
 }
 
-void LabelFiles::read(TableBatch& batch) {
+void LabelFiles::read(TableBatch& batch, ValueBinding& values) {
   Dictionary labels;
   while (std::ssize(batch.label_codes) < batch.rows) {
     const Index found = std::ssize(batch.label_codes);
@@ -28,7 +26,7 @@ void LabelFiles::read(TableBatch& batch) {
     }
     TableBatch part{.file = sources_[current_]->name(), .first_row = position_};
     sources_[current_]->read(batch.rows - found, part);
-    bind_labels(part, sources_[current_]->column_names()[0]);
+    values.bind_labels(part, sources_[current_]->column_names()[0]);
     std::vector<std::int32_t> renumbered;
     renumbered.reserve(part.label_names.size());
     for (const std::string& name : part.label_names) renumbered.push_back(labels.add(name));

@@ -1,7 +1,7 @@
 // Labels that come in files of their own, beside the rows.
 #pragma once
 
-#include "io/tables/table_source.hpp"
+#include "io/tables/binding/value_binding.hpp"
 
 namespace batchbayes::detail {
 
@@ -11,8 +11,11 @@ class LabelFiles {
   explicit LabelFiles(const std::vector<std::filesystem::path>& paths);
 
   [[nodiscard]] bool empty() const { return sources_.empty(); }
+  [[nodiscard]] bool hold_text() const {
+    return !empty() && sources_[0]->type_of(0).kind == ColumnType::Kind::text;
+  }
   /// Gives each row of the batch its label.
-  void read(TableBatch& batch);
+  void read(TableBatch& batch, ValueBinding& values);
   void skip(Index rows);
   /// Throws unless the data's `rows` have used the labels up.
   void check_finished(Index rows);

@@ -6,6 +6,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
+#include <numeric>
 
 #include "core/base/say.hpp"
 #include "io/files/checksum.hpp"
@@ -34,6 +35,29 @@ std::string fingerprint_of(const TableLayout& layout) {
   return checksum.digits();
 }
 
+/// Its bad rows; none unless it is there, and every page reads and has its checksum.
+std::optional<Index> check_part(const fs::path& path) {
+  const ArrowLibrary& formats = arrow_library(path.string());
+  try {
+    const auto bad_rows = formats.bad_rows_in(path);
+    if (!bad_rows) return std::nullopt;
+    const auto batches = formats.open(InputFile(path), Format::parquet);
+    std::vector<int> fields(batches->schema().width());
+    std::iota(fields.begin(), fields.end(), 0);
+    batches->select(fields);
+    while (!batches->read((Index{1} << 21) / std::ssize(fields) + 1).empty()) continue;
+    return bad_rows;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void write_mark(const fs::path& path, const std::set<std::string>& parts) {
+  OutputFile mark(path);
+  for (const std::string& part : parts) mark.write(part + "\n");
+  mark.commit();
+}
+
 /// A fact that is an option may be spelled as its flag, as it is in older folders.
 std::map<std::string, std::string> by_option_names(
     const std::map<std::string, std::string>& facts) {
@@ -50,7 +74,8 @@ std::map<std::string, std::string> by_option_names(
 
 PartFolder::PartFolder(fs::path folder, const TableLayout& layout, const WriteOptions& options)
     : folder_(std::move(folder)), shard_(options.folder.shard) {
-  const ArrowLibrary& formats = arrow_library(folder_.string());
+  check_is_local(folder_);
+  arrow_library(folder_.string());  // Without one, no folder is made.
   if (options.folder.part_rows < 0)
     throw UsageError(say("[[part_rows]] is negative; give the input rows that each part covers"));
   std::error_code error;
@@ -80,12 +105,13 @@ PartFolder::PartFolder(fs::path folder, const TableLayout& layout, const WriteOp
               "to start again",
               folder_.string()));
     // A part that something else has damaged since is written again.
-    const auto bad_rows = formats.bad_rows_in(path_of(part));
+    const auto bad_rows = check_part(path_of(part));
     if (!bad_rows) {
       fs::remove(folder_ / success_name);
       continue;
     }
     finished_.emplace(part.file, part.number);
+    own_parts_.insert(path_of(part).filename());
     kept_ = {kept_.parts + 1, kept_.bad_rows + *bad_rows};
   }
 }
@@ -169,12 +195,31 @@ fs::path PartFolder::path_of(Part part) const {
   return folder_ / fmt::format("part-{:06}-{:08}.parquet", part.file, part.number);
 }
 
-void PartFolder::finish() const {
-  if (shard_.count > 1) OutputFile(folder_ / shard_name(shard_)).commit();
+fs::path PartFolder::begin(Part part) {
+  fs::remove(folder_ / success_name);
+  fs::remove(folder_ / shard_name(shard_));
+  own_parts_.insert(path_of(part).filename());
+  return path_of(part);
+}
+
+void PartFolder::finish(const WarningHandler& on_warning) const {
+  if (shard_.count > 1) write_mark(folder_ / shard_name(shard_), own_parts_);
+  std::set<std::string> parts = own_parts_;
   for (Index index = 0; shard_.count > 1 && index < shard_.count; ++index) {
-    if (!fs::exists(folder_ / shard_name({index, shard_.count}))) return;
+    std::ifstream mark(folder_ / shard_name({index, shard_.count}));
+    if (!mark) return;
+    parts.insert(std::istream_iterator<std::string>(mark), {});
   }
-  OutputFile(folder_ / success_name).commit_if_new();
+  for (const std::string& part : parts) {
+    if (own_parts_.contains(part) ? fs::exists(folder_ / part)
+                                  : check_part(folder_ / part).has_value())
+      continue;
+    fs::remove(folder_ / success_name);
+    return warn(on_warning, say("{} is missing or damaged, so the job is not finished; run it, or "
+                                "each of its shards, again with [[resume]]",
+                                (folder_ / part).string()));
+  }
+  write_mark(folder_ / success_name, parts);
 }
 
 }  // namespace batchbayes::detail

@@ -18,12 +18,15 @@ class PartFolder {
   [[nodiscard]] Index part_rows() const { return part_rows_; }
   [[nodiscard]] bool wants(Part part) const;
   [[nodiscard]] KeptParts kept_parts() const { return kept_; }
-  [[nodiscard]] std::filesystem::path path_of(Part part) const;
+  /// Where a part that is about to be written goes. The job is no longer marked as finished.
+  std::filesystem::path begin(Part part);
 
-  /// Marks this shard as finished, and the job too if it is the last.
-  void finish() const;
+  /// Marks this shard as finished, and the job too if every shard's parts are there and whole. Each
+  /// mark lists its parts.
+  void finish(const WarningHandler& on_warning) const;
 
  private:
+  [[nodiscard]] std::filesystem::path path_of(Part part) const;
   void agree_on_job(std::map<std::string, std::string> job, const FolderOptions& options);
   [[nodiscard]] std::vector<Part> existing_parts() const;
 
@@ -31,6 +34,7 @@ class PartFolder {
   Shard shard_;
   Index part_rows_ = 0;
   std::set<std::pair<Index, Index>> finished_;
+  std::set<std::string> own_parts_;  ///< The names of those that this run has kept or begun.
   KeptParts kept_;
 };
 

@@ -25,7 +25,7 @@ TableLayout prediction_layout(const Model& model, const Outputs& outputs, DataTy
     columns.push_back({fmt::format("top{}_proba", rank), type});
   }
   add_reals(false);
-  return {std::move(columns), model.classes()};
+  return {std::move(columns), model.classes(), model.schema().text_labels};
 }
 
 template <Real T>

@@ -25,10 +25,9 @@ void RowProblems::add_to(TableBatch& batch) {
 
 Diagnostic located(const TableBatch& batch, Index row, std::string_view column,
                    const Diagnostic& problem) {
-  return say(
-      "{}{}: {}", batch.position(row),
-      column.empty() ? Diagnostic() : say(", column '{}'", a_feature(excerpt(column))),
-      printable(problem) == std::string_view(problem) ? problem : Diagnostic(printable(problem)));
+  return say("{}{}: {}", batch.position(row),
+             column.empty() ? Diagnostic() : say(", column '{}'", a_feature(excerpt(column))),
+             problem);
 }
 
 Diagnostic cure_for_text_column(std::string_view column) {

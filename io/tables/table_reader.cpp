@@ -1,6 +1,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include <batchbayes/data_files.hpp>
 #include <batchbayes/table_reader.hpp>
@@ -11,24 +12,32 @@
 #include "io/tables/binding/class_watch.hpp"
 #include "io/tables/binding/column_matching.hpp"
 #include "io/tables/binding/screening.hpp"
+#include "io/tables/binding/totals_watch.hpp"
 #include "io/tables/binding/value_binding.hpp"
 #include "io/tables/label_files.hpp"
-#include "io/tables/npy/npy_format.hpp"
+#include "io/tables/libsvm/svm_source.hpp"
 #include "io/tables/row_problems.hpp"
 
 namespace batchbayes {
 
 namespace fs = std::filesystem;
+using detail::Format;
 using detail::TableSource;
 
 struct TableReader::State {
   std::optional<TableStream> stream;
   std::vector<fs::path> files;  ///< For a stream, one empty path.
+  std::shared_ptr<detail::Inputs> inputs;
   ReadOptions options;
   detail::JobContext context{{.threads = options.threads}};
   detail::LabelFiles label_files{options.label_files};
   Schema schema;
-  detail::SvmShape svm_shape;
+  std::optional<detail::SvmShape> scanned;  ///< For a fit.
+  std::set<Format> formats;
+  bool has_unseen_pipe = false;
+  bool is_base_known = false;
+  std::optional<detail::ValueBinding> values;
+  std::optional<detail::TotalsWatch> totals_watch;
   std::optional<detail::ClassWatch> class_watch;
   std::vector<Index> feature_columns;
   std::vector<SharedColumn> kept_types;
@@ -48,18 +57,25 @@ struct TableReader::State {
   State(const Tables& tables, ReadOptions read_options, const Schema* given)
       : stream(tables.stream),
         files(stream ? std::vector<fs::path>(1)
-                     : list_data_files(tables.files, read_options.on_warning)),
+                     : list_data_files(tables.files, read_options.on_warning,
+                                       !read_options.format.empty())),
+        inputs(tables.inputs ? tables.inputs : std::make_shared<detail::Inputs>()),
         options(std::move(read_options)) {
     if (files.empty()) throw UsageError("no data file is given; name at least one");
     if (!options.label.empty() && !options.label_files.empty())
       throw UsageError(say("labels are given both by [[label]] and by [[labels]]; choose one"));
-    if (std::any_of(files.begin(), files.end(), detail::is_svm))
-      svm_shape =
-          given != nullptr ? detail::svm_shape_for(*given) : detail::scan_svm_shape(files, options);
     if (given != nullptr) schema = *given;
+    if (given == nullptr && !stream)
+      scanned = detail::scan_svm_shape({.files = files, .inputs = inputs}, options);
+    for (const std::string& marker : schema.missing) {
+      if (std::ranges::count(options.csv.missing, marker) == 0)
+        options.csv.missing.push_back(marker);
+    }
     source = open(files[0], options);
+    detail::rejoin_names(*source, options);
     if (given == nullptr) choose_schema();
-    columns = select(*source);
+    values.emplace(schema, options, given == nullptr);
+    columns = select(*source, options);
     feature_columns = columns.features;
     for (const Index column : columns.keep) kept_types.push_back(source->empty_column(column));
     survey();
@@ -73,27 +89,34 @@ struct TableReader::State {
       std::unique_ptr<TableSource> other;
       if (i > 0 && (can_be_read_twice(files[i]) || (files[i] != "-" && !fs::exists(files[i])))) {
         other = open(files[i], quiet);
-        select(*other);
+        select(*other, quiet);
       }
       const TableSource* seen = i == 0 ? source.get() : other.get();
       const Index rows = seen != nullptr ? seen->estimated_rows() : 0;
       rows_before.push_back(rows_before.back() + rows);
+      has_unseen_pipe = has_unseen_pipe || seen == nullptr;
       has_pipe = has_pipe || (rows == 0 && !can_be_read_twice(files[i]));
       if (seen == nullptr || seen->value_type() != DataType::float32)
         value_type = DataType::float64;
     }
   }
 
-  [[nodiscard]] std::unique_ptr<TableSource> open(const fs::path& path,
-                                                  const ReadOptions& how) const {
-    if (stream) return detail::open_arrow_source(detail::read_stream(*stream), *stream);
-    detail::InputFile file(path);
-    if (detail::is_svm(path)) return detail::open_svm(std::move(file), svm_shape, how);
-    if (detail::is_npy(path, file.start())) return detail::open_npy(std::move(file));
-    if (const auto format = detail::arrow_format_of(path, file.start())) {
+  std::unique_ptr<TableSource> open(const fs::path& path, const ReadOptions& how) {
+    if (stream)
+      return detail::open_arrow_source(detail::read_stream(*stream), *stream, how.on_warning);
+    detail::InputFile file = inputs->take(path);
+    const Format format = *formats.insert(detail::format_of(path, file, how)).first;
+    if (format == Format::statistics)
+      throw DataError(
+          say("{} holds a model or statistics, not rows; give a table here", file.name()));
+    if (format == Format::libsvm)
+      return detail::open_svm(std::move(file), scanned ? *scanned : detail::svm_shape_for(schema),
+                              how);
+    if (format == Format::npy) return detail::open_npy(std::move(file));
+    if (format != Format::csv) {
       const TableStream about{.open = {}, .name = file.name()};
       return detail::open_arrow_source(
-          detail::arrow_library(about.name).open(std::move(file), *format), about);
+          detail::arrow_library(about.name).open(std::move(file), format), about, how.on_warning);
     }
     std::vector<std::string> names = options.features.empty() ? schema.features : options.features;
     for (const auto& more : {options.ignore, options.keep, {options.label, options.weight}})
@@ -101,19 +124,28 @@ struct TableReader::State {
     return detail::open_csv(std::move(file), how, names);
   }
 
-  detail::ColumnPositions select(TableSource& table) const {
-    detail::ColumnPositions positions = detail::match_columns(table, schema, options);
+  detail::ColumnPositions select(TableSource& table, const ReadOptions& how) const {
+    detail::ColumnPositions positions = detail::match_columns(table, schema, how);
     table.select(positions);
     return positions;
   }
 
   void choose_schema() {
-    const bool svm = detail::is_svm(files[0]);
+    const bool svm = formats.contains(Format::libsvm);
+
     if (svm && options.label.empty())
       (options.label_files.empty() ? options.label : options.ignore.emplace_back()) =
           detail::svm_label;
     schema = detail::choose_schema(*source, options);
-    if (svm) schema.unnamed_columns = std::ssize(svm_shape.features);
+    if (svm && scanned) {
+      schema.unnamed_columns = std::ssize(scanned->features);
+      schema.index_base = scanned->base;
+      is_base_known = std::exchange(scanned->is_base_known, true);
+    } else {
+      scanned.reset();
+    }
+    schema.missing = options.csv.missing;
+    schema.text_labels = schema.text_labels || label_files.hold_text();
     options.features.clear();
     class_watch.emplace(schema.label, options.on_warning);
   }
@@ -149,6 +181,8 @@ struct TableReader::State {
 
   bool read(TableBatch& batch, Index most_rows) {
     while (source && !read_from_file(batch, most_rows)) {
+      if (totals_watch) totals_watch->finish(options.on_warning);
+      totals_watch.reset();
       source.reset();
       if (++current == std::ssize(files)) {
         label_files.check_finished(total_rows);
@@ -156,13 +190,15 @@ struct TableReader::State {
         break;
       }
       source = open(files[current], options);
-      columns = select(*source);
+      columns = select(*source, options);
       rows_of_file = 0;
     }
     if (!source) return false;
-    detail::bind_categories(batch, schema, source->spelling());
-    if (columns.label) detail::bind_labels(batch, source->column_names()[*columns.label]);
-    if (!label_files.empty()) label_files.read(batch);
+    if (!totals_watch) totals_watch.emplace(schema);
+    totals_watch->add(batch);
+    values.value().bind_features(batch, *source, columns);
+    if (columns.label) values.value().bind_labels(batch, source->column_names()[*columns.label]);
+    if (!label_files.empty()) label_files.read(batch, values.value());
     if (options.on_bad_row != OnBadRow::error) {
       detail::screen_rows(batch, schema, options);
     } else if (!batch.bad_rows.empty()) {
@@ -190,6 +226,16 @@ TableReader& TableReader::operator=(TableReader&& other) noexcept = default;
 TableReader::~TableReader() = default;
 
 const Schema& TableReader::schema() const { return state_->schema; }
+const ReadOptions& TableReader::options() const { return state_->options; }
+bool TableReader::may_read_csv() const {
+  return state_->has_unseen_pipe || state_->formats.contains(Format::csv);
+}
+bool TableReader::may_read_libsvm() const {
+  return state_->has_unseen_pipe || state_->formats.contains(Format::libsvm);
+}
+std::optional<Index> TableReader::known_index_base() const {
+  return state_->is_base_known ? schema().index_base : std::nullopt;
+}
 const std::vector<Index>& TableReader::feature_columns() const { return state_->feature_columns; }
 Index TableReader::estimated_rows() const { return state_->rows_before.back(); }
 DataType TableReader::value_type() const { return state_->value_type; }
@@ -197,9 +243,7 @@ const std::vector<SharedColumn>& TableReader::kept_types() const { return state_
 
 Index TableReader::values_a_row() const {
   // Sparse batches also end when they have enough entries.
-  return std::all_of(state_->files.begin(), state_->files.end(), detail::is_svm)
-             ? 1
-             : std::ssize(schema().features);
+  return state_->formats == std::set{Format::libsvm} ? 1 : std::ssize(schema().features);
 }
 
 std::optional<double> TableReader::share_read() const {

@@ -38,6 +38,7 @@ struct ColumnType {
   bool is_list = false;
   bool is_coded = false;              ///< By a dictionary, as pandas' categories are.
   std::string_view description = {};  ///< Completes "the column holds ...".
+  Index float_bytes = 8;              ///< Fewer if its numbers are narrow floats.
 };
 
 /// How a table spells its categories.
@@ -61,8 +62,11 @@ class TableSource {
   [[nodiscard]] virtual Diagnostic cure_for_missing_column() const { return "check the name"; }
   [[nodiscard]] virtual ColumnType type_of(Index /*column*/) const { return {}; }
   [[nodiscard]] virtual Spelling spelling() const { return Spelling::typed; }
-  /// Those after so many are a row index.
-  [[nodiscard]] virtual Index data_columns() const { return std::ssize(column_names()); }
+  [[nodiscard]] virtual bool is_in_memory() const { return false; }
+  /// Whether the table's metadata calls it the row index of a data frame.
+  [[nodiscard]] virtual bool is_stored_index(Index /*column*/) const { return false; }
+  /// Some values from the start of a column, in a table without names.
+  [[nodiscard]] virtual std::vector<std::string> first_cells(Index /*column*/) const { return {}; }
   /// The values that each row has in a list column; 0 for any other.
   [[nodiscard]] virtual Index list_length(Index /*column*/) { return 0; }
   /// For each untyped column, whether its first rows hold text; or empty.
@@ -90,22 +94,5 @@ class TableSource {
 std::unique_ptr<TableSource> open_csv(InputFile file, const ReadOptions& options,
                                       const std::vector<std::string>& expected_names);
 std::unique_ptr<TableSource> open_npy(InputFile file);
-
-/// A LIBSVM file does not say how many features it has, or whether their indices start at 0 or 1.
-struct SvmShape {
-  Index first_index = 1;
-  std::vector<std::string> features;
-};
-
-inline constexpr const char* svm_label = "label";
-
-bool is_svm(const std::filesystem::path& path);
-/// Reads the LIBSVM files among these through.
-SvmShape scan_svm_shape(const std::vector<std::filesystem::path>& files,
-                        const ReadOptions& options);
-SvmShape svm_shape_for(const Schema& schema);
-/// `shape` has to outlive the source.
-std::unique_ptr<TableSource> open_svm(InputFile file, const SvmShape& shape,
-                                      const ReadOptions& options);
 
 }  // namespace batchbayes::detail

@@ -7,7 +7,7 @@
 
 #include "core/base/job_context.hpp"
 #include "core/base/say.hpp"
-#include "io/files/extension.hpp"
+#include "io/files/format.hpp"
 #include "io/tables/arrow/arrow_library.hpp"
 #include "io/tables/part_folder.hpp"
 #include "io/tables/row_selection.hpp"
@@ -22,11 +22,12 @@ std::unique_ptr<detail::TableSink> open_sink(const fs::path& path, const TableLa
   const std::string extension = detail::data_extension(path);
   if (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension.empty())
     return detail::open_csv_sink(path, layout, options);
-  if (detail::lower_case(path.extension().string()) == ".npy")
-    return detail::open_npy_sink(path, layout, options);
-  if (const auto format = detail::arrow_format_of(path, {}))
+  using enum detail::Format;
+  const detail::Format format = detail::format_by_name(path).value_or(csv);
+  if (format == npy) return detail::open_npy_sink(path, layout, options);
+  if (format == parquet || format == ipc_file || format == ipc_stream)
     return detail::open_arrow_sink(
-        detail::arrow_library(path.string()).create(path, *format, detail::arrow_schema_of(layout)),
+        detail::arrow_library(path.string()).create(path, format, detail::arrow_schema_of(layout)),
         layout);
   throw UsageError(
       fmt::format("the format of {} is not known; end its name in .csv, .csv.gz, .tsv, .parquet, "
@@ -131,7 +132,7 @@ TableWriter::TableWriter(const fs::path& path, std::unique_ptr<detail::TableSink
   if (folder.shard.index < 0 || folder.shard.index >= folder.shard.count)
     throw UsageError(say("[[shard=I/N]] counts from 0; give an I from 0 to N - 1"));
   if (is_folder(path)) {
-    state.folder.emplace(path, state.layout, state.options);
+    state.context.run([&] { state.folder.emplace(path, state.layout, state.options); });
   } else if (folder.resume || folder.shard.count > 1 || folder.part_rows != 0) {
     throw UsageError(
         say("[[resume]], [[shard]] and [[part_rows]] are for a folder of parts; end [[output]] "
@@ -147,7 +148,7 @@ TableWriter::~TableWriter() = default;
 
 bool TableWriter::is_folder(const fs::path& path) {
   std::error_code absent;
-  return path.native().ends_with('/') || fs::is_directory(path, absent);
+  return path.native().ends_with('/') || (path != "-" && fs::is_directory(path, absent));
 }
 
 Index TableWriter::part_rows() const {
@@ -172,7 +173,7 @@ void TableWriter::write(const std::vector<ColumnGroup>& groups, Index rows,
   if (rows == 0) return;
   if (state.folder && (!state.sink || part != state.part)) {
     state.close_sink();
-    state.sink = open_sink(state.folder->path_of(part), state.layout, state.options);
+    state.sink = open_sink(state.folder->begin(part), state.layout, state.options);
     state.part = part;
   }
   state.context.run([&] { state.write(groups, rows, bad_rows); });
@@ -186,9 +187,10 @@ void TableWriter::commit() {
   State& state = *state_;
   // Without any part, a folder would not read as a table at all.
   if (state.folder && !state.has_written && kept_parts().parts == 0 && wants({}))
-    state.sink = open_sink(state.folder->path_of({}), state.layout, state.options);
+    state.sink = open_sink(state.folder->begin({}), state.layout, state.options);
   state.close_sink();
-  if (state.folder) state.folder->finish();
+  if (auto& folder = state.folder)
+    state.context.run([&] { folder->finish(state.options.on_warning); });
 }
 
 }  // namespace batchbayes

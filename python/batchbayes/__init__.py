@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from batchbayes import _core
+from batchbayes import _core, _threads
 from batchbayes._discriminant import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
@@ -17,6 +17,7 @@ from batchbayes._naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, Mixe
 from batchbayes._tables import Predictions
 
 __version__ = _core.version()
+_threads.register()
 
 __all__ = [
     "BackendError",

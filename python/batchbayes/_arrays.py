@@ -21,8 +21,11 @@ _LEGACY_DEFAULT_STREAM = 1
 
 def is_foreign(values: Any) -> bool:
     """Whether it is an array of PyTorch, CuPy, JAX, Numba or the like."""
-    return not isinstance(values, np.ndarray) and (
-        hasattr(values, "__dlpack_device__") or hasattr(values, "__cuda_array_interface__")
+    # pyarrow's arrays offer DLPack too, which fails for their text, flags and nulls.
+    return (
+        not isinstance(values, np.ndarray)
+        and (hasattr(values, "__dlpack_device__") or hasattr(values, "__cuda_array_interface__"))
+        and not hasattr(values, "__arrow_c_array__")
     )
 
 

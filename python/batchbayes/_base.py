@@ -4,21 +4,23 @@ import functools
 import inspect
 import numbers
 import os
+import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from batchbayes import _arrays, _columns, _core, _tables
+from batchbayes import _arrays, _columns, _core, _note, _tables
 from batchbayes._arrays import HOST, Array, Origin, to_host
-from batchbayes._fitted import Fitted, Options, Placement
+from batchbayes._fitted import Fitted, Options, Placement, read_only
 from batchbayes._labels import Labels, model_order
+from batchbayes._messages import DataWarning
 
 _REAL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -38,9 +40,10 @@ def fitted_attribute(derive: Callable[[Any, Fitted], Any]) -> Any:
     @functools.wraps(derive)
     def get(self: "Classifier") -> Any:
         fitted = self._state()
-        if derive.__name__ in fitted.imported:
-            return fitted.imported[derive.__name__]
-        return fitted.derived(derive.__name__, lambda: derive(self, fitted))
+        value = fitted.imported.get(derive.__name__)
+        if value is None:
+            value = fitted.derived(derive.__name__, lambda: read_only(derive(self, fitted)))
+        return list(value) if isinstance(value, list) else value
 
     return property(get)
 
@@ -56,7 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     backend : "auto", "cpu", "cuda", "cuda:N" or "reference". "cuda-fma", "cuda-tensor" and
         "cuda-library" stand for "cuda" with those kernels.
     precision : "auto", "f64", "f32" or "tf32"; of scoring.
-    n_jobs : the most threads to use; None or -1 for every core.
+    n_jobs : the most threads to use; None or -1 for every core that the process may use.
     """
 
     backend: str
@@ -79,6 +82,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _takes_text(self, reset: bool) -> bool:
         return False
+
+    def _threshold(self, reset: bool) -> float:
+        """What every value is compared with, if it is."""
+        return 0.0
 
     def _families(self, rows: _core.Rows) -> list[str]:
         return []
@@ -135,7 +142,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise refuse(self, "n_jobs", "give a number of threads, or -1 for every core")
         threads = 0 if jobs == -1 else int(jobs)
         if threads < 0:
-            threads = max(1, len(os.sched_getaffinity(0)) + 1 + threads)
+            threads = max(1, _core.default_threads() + 1 + threads)
         device = int(number or 0) if origin.device is None else origin.device
         return backend, str(self.precision), threads, device, _parameters_of(type(self))
 
@@ -160,7 +167,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _check_names(self, X: Any, names: list[str], reset: bool) -> None:
         """Of the features that the library found in a frame, where a list counts as several."""
         if reset:
-            self.feature_names_in_ = np.array(names, dtype=object)
+            self.feature_names_in_ = read_only(np.array(names, dtype=object))
             self.n_features_in_ = len(names)
         elif names != list(vars(self).get("feature_names_in_", ())):
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -172,22 +179,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _host_rows(self, X: Any, reset: bool, least_rows: int) -> _core.Rows:
         takes_text = self._takes_text(reset)
-        if (frame := _tables.read_frame(X, takes_text)) is not None:
+        if (frame := _tables.read_frame(X, takes_text, self._threshold(reset))) is not None:
             values, names, categories = frame
             self._check_names(X, names, reset)
             if len(values) < least_rows:
                 check_array(
                     values, ensure_min_samples=least_rows, ensure_all_finite=False, estimator=self
                 )
-            self._check_values(values)
-            return _arrays.host_rows(values, categories)
+            return self._rows_of(values, categories, reset)
         columns = _columns.columns_of(X) if takes_text else None
         if columns and len(columns[0]) >= least_rows:
             validate_data(self, X, reset=reset, skip_check_array=True)
-            return _arrays.host_rows(*_columns.encode(columns))
+            return self._rows_of(*_columns.encode(columns), reset)
         values = self._checked(X, reset, least_rows)
+        if values is not X and getattr(X, "dtype", None) == np.float16:
+            # The half nearest to the threshold must not rise above it by being widened.
+            threshold = self._threshold(reset)
+            values = np.where(values == np.float16(threshold), threshold, values)
+        return self._rows_of(values, [], reset)
+
+    def _rows_of(self, values: Any, categories: list[list[str] | None], reset: bool) -> _core.Rows:
+        if not reset and (markers := self._fitted.missing):
+            values = _columns.with_gaps(values, categories, markers)
         self._check_values(values)
-        return _arrays.host_rows(values)
+        return _arrays.host_rows(values, categories)
 
     def _check_values(self, values: Any) -> None:
         """Of a float array or a CSR matrix."""
@@ -202,7 +217,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         validate_data(self, np.empty((0, rows.shape[1])), reset=reset, skip_check_array=True)
         return rows, origin
 
-    def _schema(self, rows: _core.Rows, y: Any) -> Options:
+    def _schema(self, rows: _core.Rows, y: Any, labels: Labels) -> Options:
         names = vars(self).get("feature_names_in_")
         label = getattr(y, "name", None)
         return {
@@ -210,6 +225,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "width": self.n_features_in_,
             "label": label if isinstance(label, str) else "",
             "families": self._families(rows),
+            "text_labels": labels.are_text,
         }
 
     def _ordered_options(self, classes: Array | None) -> Options:
@@ -259,15 +275,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A weight of 3 equals three copies of the row."""
-        self.__dict__.pop("_fitted", None)
+        before = self.__dict__.pop("_fitted", None)
+        if before and (lost := before.imported.get("_options_without_parameters")):
+            warnings.warn(
+                f"the model was fitted with {', '.join(lost)}, which {type(self).__name__} has no "
+                "parameter for, so this fit goes without; batchbayes.fit has every option",
+                DataWarning,
+                stacklevel=2,
+            )
         rows, origin = self._read(X, reset=True, least_rows=self._least_rows)
         labels = Labels.of(y, listed=self._needs_classes(), device=origin.device)
+        read_only(vars(self).get("feature_names_in_"))
         weights = self._weights(sample_weight, rows.shape[0])
         if weights is not None and not weights.any():
             raise ValueError("every sample_weight is zero; give some row a positive weight")
         batch = _core.Batch(rows, labels.codes, labels.names(), weights)
         self._fitted = self._fit_batch(
-            batch, labels, self._schema(rows, y), self._placement(origin)
+            batch, labels, self._schema(rows, y, labels), self._placement(origin)
         )
         return self
 
@@ -276,17 +300,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[list[Any], Origin]:
         fitted = self._state()
         rows, origin = self._read(X)
-        if origin.device is not None and (self._marginalises() or "relative_mahalanobis" in wanted):
+        if origin.device is not None and (
+            self._marginalises() or "relative_mahalanobis" in wanted or self._fitted.missing
+        ):
             values = to_host(X)
             rows, _ = self._read(values.astype(np.float32) if values.itemsize == 2 else values)
-        placement = self._placement(origin)
 
         def make() -> _core.Scorer:
-            return _core.make_scorer(fitted.model, placement, losses)
+            return _core.make_scorer(fitted.model, self._placement(origin), losses)
 
         # Each scorer holds a copy of the model, so those for loss tables are not kept.
-        scorer = make() if losses else fitted.derived(placement, make)
-        return scorer.score(rows, wanted, top_k, self._marginalises(), placement[-1]), origin
+        settings = (self.backend, self.precision, self.n_jobs, origin.device)
+        scorer = make() if losses else fitted.derived(settings, make)
+        kind: type = type(self)
+        return scorer.score(rows, wanted, top_k, self._marginalises(), _parameters_of(kind)), origin
 
     def _class_scores(self, X: Any, name: str) -> Any:
         (scores,), origin = self._scores(X, name)
@@ -354,6 +381,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _project(self, X: Any, centre: Array, directions: Array) -> tuple[Array, Origin]:
         unit_length = self._state().model.options["unit_length"]
+        if scipy.sparse.issparse(X) and not unit_length and not self._fitted.missing:
+            entries = self._checked(X, reset=False)
+            # Otherwise the library says which value it is.
+            if np.isfinite(entries.data).all():
+                return entries @ directions.T - directions @ centre, HOST
         rows, origin = self._read(X)
         return _core.project(
             rows, centre, np.ascontiguousarray(directions), unit_length, self._placement(origin)
@@ -361,7 +393,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file that the program reads too."""
-        self._state().model.save(os.fspath(path))
+        fitted = self._state()
+        fitted.model.with_note(_note.describe(self, fitted)).save(_tables.path_of(path))
 
     def to_onnx(self, path: str | os.PathLike[str] | None = None, dtype: Any = np.float32) -> Any:
         """An ONNX model from `X`, of this type, to `label` and `probabilities`."""
@@ -369,7 +402,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         exported = export(self._state(), np.dtype(dtype))
         if path is not None:
-            Path(path).write_bytes(exported.SerializeToString())
+            _core.write_file(_tables.path_of(path), exported.SerializeToString())
         return exported
 
 

@@ -1,9 +1,12 @@
 """Tables of Python objects, which have no Arrow types to come by."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
+from batchbayes import _core
 from batchbayes._arrays import Array
 from batchbayes._labels import name_of
 
@@ -49,3 +52,25 @@ def encode(columns: list[Any]) -> tuple[Array, list[list[str] | None]]:
             ]
         categories.append(list(names) if is_coded else None)
     return values, categories
+
+
+def numbers_among(markers: list[str]) -> list[float]:
+    numbers = []
+    for marker in markers:
+        with contextlib.suppress(ValueError):
+            numbers.append(float(marker))
+    return numbers
+
+
+def with_gaps(values: Any, categories: list[list[str] | None], markers: list[str]) -> Any:
+    """A copy, with NaN for each value or category that is one of the markers of a missing value."""
+    values = values.copy()
+    stored = values.data if scipy.sparse.issparse(values) else values
+    is_marker = np.isin(stored, np.array(numbers_among(markers), stored.dtype))
+    keys = {_core.value_key(marker) for marker in markers}
+    for j, names in enumerate(categories):
+        if names is not None:
+            codes = [code for code, name in enumerate(names) if _core.value_key(name) in keys]
+            is_marker[:, j] = np.isin(stored[:, j], codes)
+    stored[is_marker] = np.nan
+    return values

@@ -31,6 +31,15 @@ copyreg.pickle(_core.Model, _to_file_bytes)
 copyreg.pickle(_core.Statistics, _to_file_bytes)
 
 
+def read_only(value: T) -> T:
+    """Scoring does not read the fitted attributes, so a change to one would only make it wrong."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    for part in value if isinstance(value, list | tuple) else ():
+        read_only(part)
+    return value
+
+
 @dataclass(frozen=True)
 class KeptBatch:
     """Ledoit-Wolf has to see the rows again, so `partial_fit` keeps copies for it."""
@@ -66,7 +75,12 @@ class Fitted:
     imported: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.order = model_order(self.classes)
+        self.classes = read_only(np.array(self.classes))
+        self.imported = {name: read_only(value) for name, value in self.imported.items()}
+        known = None if isinstance(self.estimate, Pending) else self.estimate.classes
+        self.order = model_order(self.classes, known)
+        # The values that stood for missing ones in the table that a job fitted the model to.
+        self.missing = [] if isinstance(self.estimate, Pending) else self.estimate.missing
         self._derived: dict[Any, Any] = {}
         self._lock = threading.RLock()
 

@@ -1,5 +1,6 @@
 """What the models of the features share: they fit from statistics, and have densities."""
 
+import threading
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,9 @@ from batchbayes._labels import Labels, name_of, names_of, values_named
 
 # Beyond this many values, `fit` gives the memory of its statistics to the model.
 _MOST_KEPT_VALUES = 2**21
+# Threads gather their batches side by side, and take turns to add them. An estimator has to
+# pickle, so the lock is not its own.
+_ADDING = threading.RLock()
 
 
 def needs_rows_again(options: Options) -> bool:
@@ -63,10 +67,12 @@ class Generative(Classifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Adds rows, with the same result as one `fit` of all. Any batch may bring new classes.
 
-        The model is estimated when it is first used, so a batch need not determine one.
+        The model is estimated when it is first used, so a batch need not determine one. Threads
+        may add batches at once.
         """
-        before = self._fitted if self.__sklearn_is_fitted__() else None
-        rows, origin = self._read(X, reset=before is None)
+        with _ADDING:
+            before = self._fitted if self.__sklearn_is_fitted__() else None
+            rows, origin = self._read(X, reset=before is None)
         options = self._ordered_options(None)
         if before and (
             before.statistics is None or needs_rows_again(options) != bool(before.batches)
@@ -78,7 +84,7 @@ class Generative(Classifier):
         labels = Labels.of(y, more_classes=classes, device=origin.device)
         weights = self._weights(sample_weight, rows.shape[0])
         placement = self._placement(origin)
-        schema = before.schema if before and before.schema else self._schema(rows, y)
+        schema = before.schema if before and before.schema else self._schema(rows, y, labels)
         statistics = _core.gather(
             _core.Batch(rows, labels.codes, labels.names(), weights), schema, options, placement
         )
@@ -93,14 +99,15 @@ class Generative(Classifier):
                     None if weights is None else weights.copy(),
                 )
             ]
-        if before and before.statistics:
-            statistics = before.statistics.merged([statistics])
-            known = merged_classes([before.classes, known], statistics)
-            batches = [*before.batches, *batches]
-        self._complete(statistics)
-        self._fitted = Fitted(
-            known, Pending(self._ordered_options(known), placement), statistics, schema, batches
-        )
+        with _ADDING:
+            before = self._fitted if self.__sklearn_is_fitted__() else None
+            if before and before.statistics:
+                statistics = before.statistics.merged([statistics])
+                known = merged_classes([before.classes, known], statistics)
+                batches = [*before.batches, *batches]
+            self._complete(statistics)
+            pending = Pending(self._ordered_options(known), placement)
+            self._fitted = Fitted(known, pending, statistics, schema, batches)
         return self
 
     def score_samples(self, X: Any) -> Any:
@@ -133,7 +140,7 @@ class Generative(Classifier):
         if not 0 <= seed < 2**64:
             raise ValueError(f"random_state is {seed}; give a seed from 0 to 2**64 - 1")
         only = None if label is None else name_of(label)
-        if only is not None and only not in fitted.model.classes:
+        if only is not None and _core.find_classes(fitted.model.classes, [only]) == [None]:
             raise ValueError(f"there is no class {label!r}; choose one of classes_")
         values, indices = _core.sample(fitted.model, n_samples, seed, only, self._placement())
         columns = {

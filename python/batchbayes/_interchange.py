@@ -1,5 +1,6 @@
 """Models that were fitted elsewhere."""
 
+import copy
 import os
 from typing import Any
 
@@ -7,24 +8,25 @@ import numpy as np
 from sklearn import discriminant_analysis, linear_model, naive_bayes
 from sklearn.utils.validation import check_is_fitted
 
-from batchbayes import _core
+from batchbayes import _core, _note
 from batchbayes._base import Classifier
 from batchbayes._discriminant import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
     RegularizedDiscriminantAnalysis,
 )
-from batchbayes._fitted import Fitted, Options
+from batchbayes._fitted import Fitted, Options, read_only
 from batchbayes._labels import model_order, names_of, values_named
 from batchbayes._logistic import LogisticRegression
 from batchbayes._naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
+from batchbayes._tables import path_of
 
 
 def _adopt(estimator: Classifier, fitted: Fitted) -> Any:
     schema = fitted.model.schema
     estimator.n_features_in_ = schema["width"]
     if schema["features"] is not None:
-        estimator.feature_names_in_ = np.array(schema["features"], dtype=object)
+        estimator.feature_names_in_ = read_only(np.array(schema["features"], dtype=object))
     estimator._fitted = fitted
     return estimator
 
@@ -44,7 +46,8 @@ def _estimator_for(fitted: Fitted) -> Classifier:
         return LinearDiscriminantAnalysis(shrinkage=shrinkage, priors=priors)
     if kind == "qda":
         more = named("pooling", "shrinkage_target", "divisor", "unit_length", "rank")
-        if list(more.values()) == [0, "identity", "mle", False, 0]:
+        more["rank"] = more["rank"] or None
+        if list(more.values()) == [0, "identity", "mle", False, None]:
             return QuadraticDiscriminantAnalysis(
                 shrinkage=shrinkage, priors=priors, reg_param=options["ridge"]
             )
@@ -77,7 +80,7 @@ def _estimator_for(fitted: Fitted) -> Classifier:
     return LogisticRegression(
         C=1 / options["l2"] if options["l2"] else np.inf,
         class_weight=weights,
-        tol=100 * options["tolerance"],
+        tol=float(f"{100 * options['tolerance']:.15g}"),
         max_iter=options["max_iterations"],
     )
 
@@ -85,14 +88,39 @@ def _estimator_for(fitted: Fitted) -> Classifier:
 def load(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator for a model file, from `save` or from the program.
 
-    Classes are numbers or booleans if their names all are, and otherwise text.
+    After `save` it has the same class, parameters and classes. The program's classes are numbers or
+    booleans if their names all are, unless its label column was typed as text.
     """
-    return estimator_of(_core.Model.load(os.fspath(path)))
+    return estimator_of(_core.Model.load(path_of(path)))
+
+
+def _options_without_parameters(estimator: Classifier, fitted: Fitted) -> list[str]:
+    """The model's options that a refit of the estimator would not have."""
+    offered = estimator._options(fitted.classes)
+    usual = _core.default_options()
+    lost = [
+        name
+        for name, value in fitted.model.options.items()
+        if value != usual[name] and name not in offered and name != "uniform_priors"
+    ]
+    return lost + (["missing"] if fitted.model.missing else [])
 
 
 def estimator_of(model: _core.Model) -> Any:
-    fitted = Fitted(np.sort(values_named(model.classes)), model)
-    return _adopt(_estimator_for(fitted), fitted)
+    if model.note:
+        name, parameters, classes = _note.read(model.note)
+        fitted = Fitted(classes, model)
+        estimator = _ESTIMATORS[name](**parameters)
+        # LDA from scikit-learn's svd solver has only its linear scores.
+        if name == "LinearDiscriminantAnalysis" and model.options["model"] == "logistic":
+            estimator = _estimator_for(fitted)
+    else:
+        fitted = Fitted(np.sort(values_named(model.classes, model.schema["text_labels"])), model)
+        estimator = _estimator_for(fitted)
+        fitted.imported["_options_without_parameters"] = _options_without_parameters(
+            estimator, fitted
+        )
+    return _adopt(estimator, fitted)
 
 
 def _linear_scores(peer: Any) -> tuple[Options, Options]:
@@ -167,6 +195,15 @@ _COUNTERPARTS: dict[type, tuple[type[Classifier], Any]] = {
     naive_bayes.CategoricalNB: (CategoricalNB, _categorical_nb),
 }
 
+_ESTIMATORS = {
+    kind.__name__: kind
+    for kind in (
+        *(own for own, _ in _COUNTERPARTS.values()),
+        MixedNB,
+        RegularizedDiscriminantAnalysis,
+    )
+}
+
 _COPIED = (
     "priors_",
     "means_",
@@ -206,6 +243,7 @@ def from_sklearn(estimator: Any) -> Any:
         "width": estimator.n_features_in_,
         "label": "",
         "families": [],
+        "text_labels": isinstance(classes[0], str),
     }
     categories = [names_of(range(count)) for count in getattr(estimator, "n_categories_", [])]
     model = _core.Model.from_parameters(
@@ -217,5 +255,6 @@ def from_sklearn(estimator: Any) -> Any:
         fisher = (estimator.xbar_, estimator.scalings_.T, estimator.explained_variance_ratio_)
         imported["_fisher"] = tuple(np.asarray(part, float) for part in fisher)
     return _adopt(
-        counterpart(**estimator.get_params(deep=False)), Fitted(classes, model, imported=imported)
+        counterpart(**estimator.get_params(deep=False)),
+        Fitted(classes, model, imported=copy.deepcopy(imported)),
     )

@@ -3,13 +3,15 @@
 import difflib
 import json
 import os
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 from batchbayes import _core
 from batchbayes._base import Classifier
 from batchbayes._interchange import estimator_of, load
-from batchbayes._tables import Predictions, is_path, tables_of
+from batchbayes._messages import DataWarning
+from batchbayes._tables import Predictions, is_path, path_of, tables_of
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ def _request(verb: _core.Verb, data: Any, options: dict[str, Any]) -> _core.Requ
         cure = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
         raise TypeError(f"{verb.name}() has no option {name!r}; {cure}")
     given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() & {"output", "report", "loss", "labels"}:
+        given[name] = path_of(given[name]) if is_path(given[name]) else given[name]
     return _core.Request.of(verb, tables_of(data, "data"), given)
 
 
@@ -59,7 +63,7 @@ def _applying(verb: _core.Verb, model: Any, data: Any, options: dict[str, Any]) 
     loss = None if is_path(options.get("loss")) else options.pop("loss", None)
     if is_path(model) and loss is None:
         request = _request(verb, data, options)
-        request.apply_file(os.fsencode(model))
+        request.apply_file(os.fsencode(path_of(model)))
         return request
     estimator = load(model) if is_path(model) else model
     if not isinstance(estimator, Classifier):
@@ -96,6 +100,8 @@ def predict(model: Any, data: Any, **options: Any) -> Predictions | Written:
     """
     request = _applying(_core.Verb.predict, model, data, options)
     if options.get("output") is None:
+        if options.get("exact_text"):
+            warnings.warn("exact_text has no effect, since there is no output", DataWarning, 2)
         return Predictions(request.predict_lazily())
     return Written(*request.predict())
 

@@ -50,6 +50,7 @@ _PHRASES = {
     ("gpu_kernels", "library"): "backend='cuda-library'",
     ("marginalise", ""): "RegularizedDiscriminantAnalysis(marginalise=True)",
     ("model", "lda"): "LinearDiscriminantAnalysis",
+    ("ridge", ""): "the ridge of RegularizedDiscriminantAnalysis",
     ("top_k", ""): "k",
 }
 

@@ -34,8 +34,8 @@ class _NaiveBayes(Generative):
     def class_prior_(self, fitted: Fitted) -> Array:
         return fitted.by_class(fitted.model.priors)
 
-    @property
-    def class_log_prior_(self) -> Array:
+    @fitted_attribute
+    def class_log_prior_(self, fitted: Fitted) -> Array:
         return _log(self.class_prior_)
 
     def predict_joint_log_proba(self, X: Any) -> Any:
@@ -159,6 +159,11 @@ class BernoulliNB(_Counting):
 
     def _options(self, classes: Array | None) -> Options:
         return {**self._counting_options("bernoulli-nb"), "binarize": self.binarize or 0.0}
+
+    def _threshold(self, reset: bool) -> float:
+        estimate = None if reset else self._fitted.estimate
+        options = self._options(None) if estimate is None else estimate.options
+        return float(options["binarize"])
 
     def _check_values(self, values: Any) -> None:
         if self.binarize is not None:

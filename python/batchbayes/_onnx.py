@@ -7,6 +7,7 @@ from onnx import TensorProto, checker, helper, numpy_helper
 
 from batchbayes import _core
 from batchbayes._arrays import Array
+from batchbayes._columns import numbers_among
 from batchbayes._fitted import Fitted
 from batchbayes._labels import names_of, values_named
 
@@ -81,7 +82,7 @@ def _quadratic(graph: _Graph, x: str, model: _core.Model) -> list[str]:
     return [graph("Mul", graph("Concat", *distances, axis=1), -0.5), graph.constant(constants)]
 
 
-def _naive(graph: _Graph, x: str, model: _core.Model) -> list[str]:
+def _naive(graph: _Graph, x: str, model: _core.Model, dtype: np.dtype[Any]) -> list[str]:
     families = np.array(model.schema["families"] or ["gaussian"] * model.schema["width"])
     classes = len(model.classes)
     missing = graph("IsNaN", x)
@@ -106,7 +107,7 @@ def _naive(graph: _Graph, x: str, model: _core.Model) -> list[str]:
     if "multinomial" in families:
         terms.append(graph("MatMul", values, log_table("multinomial", 0)))
     if "bernoulli" in families:
-        ones = graph.real(graph("Greater", x, float(model.options["binarize"])))
+        ones = graph.real(graph("Greater", x, float(dtype.type(model.options["binarize"]))))
         terms.append(graph("MatMul", ones, log_table("bernoulli", 1)))
         terms.append(graph("MatMul", graph("Sub", present, ones), log_table("bernoulli", 0)))
     for j, names in enumerate(model.categories):
@@ -117,7 +118,17 @@ def _naive(graph: _Graph, x: str, model: _core.Model) -> list[str]:
             raise ValueError(
                 f"feature {j} has categories of text, and X in ONNX is numbers; number them"
             )
-        matches = graph("Equal", graph("Gather", x, [j], axis=1), categories.astype(float))
+        # From here on, a float stands for its neighbours too.
+        if (
+            categories.dtype.kind in "iu"
+            and abs(categories.astype(float)).max() * np.finfo(dtype).eps >= 2
+        ):
+            raise ValueError(
+                f"feature {j} has categories too large for {dtype} to tell apart; "
+                "export as float64, or number them from 0"
+            )
+        as_given = categories.astype(dtype).astype(float)
+        matches = graph("Equal", graph("Gather", x, [j], axis=1), as_given)
         terms.append(
             graph(
                 "MatMul", graph.real(matches), _log(model.probabilities(j).reshape(classes, -1)).T
@@ -126,15 +137,18 @@ def _naive(graph: _Graph, x: str, model: _core.Model) -> list[str]:
     return terms
 
 
-def _scores(graph: _Graph, x: str, model: _core.Model) -> str:
+def _scores(graph: _Graph, x: str, model: _core.Model, dtype: np.dtype[Any]) -> str:
     options = model.options
+    for marker in numbers_among(model.missing):
+        x = graph("Where", graph("Equal", x, float(dtype.type(marker))), np.nan, x)
     if options["unit_length"]:
         length = graph("Sqrt", graph.square(graph("Where", graph("IsNaN", x), 0.0, x)))
         x = graph("Div", x, graph("Where", graph("Greater", length, 0.0), length, 1.0))
     if options["model"] in ("lda", "logistic"):
         return _linear(graph, x, model)
     total = graph.constant(_log(model.priors))
-    for term in (_quadratic if options["model"] == "qda" else _naive)(graph, x, model):
+    is_quadratic = options["model"] == "qda"
+    for term in _quadratic(graph, x, model) if is_quadratic else _naive(graph, x, model, dtype):
         total = graph("Add", total, term)
     return total
 
@@ -146,13 +160,13 @@ def export(fitted: Fitted, dtype: np.dtype[Any]) -> Any:
     classes = len(fitted.classes)
     scores = graph(
         "Gather",
-        _scores(graph, graph.real("X"), fitted.model),
+        _scores(graph, graph.real("X"), fitted.model, dtype),
         fitted.by_class(range(classes)),
         axis=1,
     )
     real = helper.np_dtype_to_tensor_dtype(dtype)
     graph("Cast", graph("Softmax", scores, axis=1), to=real, output="probabilities")
-    is_text = fitted.classes.dtype.kind in "OSU"
+    is_text = fitted.classes.dtype.kind in "OSUmM"
     labels = np.array(names_of(fitted.classes), object) if is_text else fitted.classes
     graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), output="label")
 

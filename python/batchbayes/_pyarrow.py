@@ -16,6 +16,8 @@ except ImportError as error:
     raise ImportError("Parquet and Arrow need pyarrow; run `pip install pyarrow`") from error
 
 _BATCH_VALUES = 2**21
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+_SPARK_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class File:
     def __init__(self, descriptor: int, name: str, kind: str) -> None:
         self._name = name
         self._kind = kind
+        self._int96_unit = "us"
         try:
             self._bytes = pa.py_buffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
             reader = self._open()
@@ -45,30 +48,75 @@ class File:
             ) from None
         self._schema = reader.schema_arrow if kind == "parquet" else reader.schema
         self._rows = reader.metadata.num_rows if kind == "parquet" else 0
+        if kind == "parquet":
+            self._settle_int96()
 
     def _open(self) -> Any:
         if self._kind == "parquet":
-            return pq.ParquetFile(pa.BufferReader(self._bytes), page_checksum_verification=True)
-        return (pa.ipc.open_file if self._kind == "file" else pa.ipc.open_stream)(self._bytes)
+            return self._open_parquet(self._int96_unit)
+        self._source = pa.BufferReader(self._bytes)
+        return (pa.ipc.open_file if self._kind == "file" else pa.ipc.open_stream)(self._source)
+
+    def _open_parquet(self, int96_unit: str) -> Any:
+        return pq.ParquetFile(
+            pa.BufferReader(self._bytes),
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit=int96_unit,
+        )
+
+    def _settle_int96(self) -> None:
+        """Microseconds, unless some time has more digits. Spark's have none, and are instants."""
+        columns = self._open_parquet("us").schema
+        names = [column.path for column in columns if column.physical_type == "INT96"]
+        if _SPARK_KEY in (self._schema.metadata or {}):
+            fields = [
+                f.with_type(pa.timestamp("us", "UTC")) if f.name in names else f
+                for f in self._schema
+            ]
+            self._schema = pa.schema(fields, self._schema.metadata)
+            return
+        for name in set(names) & set(self._schema.names):
+            micro, nano = (
+                self._open_parquet(unit).read([name])[0].drop_null().cast("int64").to_numpy()
+                for unit in ("us", "ns")
+            )
+            if (micro * 1000 != nano).any():
+                self._int96_unit = "ns"
+                self._schema = self._open().schema_arrow
+
+    def lacks_end_marker(self) -> bool:
+        return self._kind == "stream" and self._bytes[-8:].to_pybytes() != _END_OF_STREAM
 
     def _batches(self, fields: list[int]) -> Iterator[Any]:
         reader = self._open()
         if self._kind == "parquet":
             names = [self._schema.names[j] for j in fields]
             rows = _BATCH_VALUES // reader.metadata.num_columns + 1
-            batches = reader.iter_batches(min(rows, 2**14), columns=names)
+            # Text and lists may be long.
+            are_short = all(pa.types.is_primitive(self._schema.field(j).type) for j in fields)
+            batches = reader.iter_batches(min(rows, 2**14 if are_short else 2**12), columns=names)
             yield from (batch.select(names) for batch in batches)
         elif self._kind == "file":
             yield from (
                 reader.get_batch(i).select(fields) for i in range(reader.num_record_batches)
             )
         else:
+            source = self._source
             yield from (batch.select(fields) for batch in reader)
+            if source.tell() < source.size():
+                raise OSError(
+                    "it goes on after the end of its Arrow stream; "
+                    "give streams that were joined one by one"
+                )
 
     def stream(self, fields: list[int]) -> Stream:
         fields = fields or list(range(len(self._schema)))
-        schema = pa.schema([self._schema.field(j) for j in fields])
-        reader = pa.RecordBatchReader.from_batches(schema, self._batches(fields))
+        schema = pa.schema([self._schema.field(j) for j in fields], self._schema.metadata)
+        batches = (
+            batch if batch.schema == schema else batch.cast(schema)
+            for batch in self._batches(fields)
+        )
+        reader = pa.RecordBatchReader.from_batches(schema, batches)
         return Stream(reader, self._name, rows=self._rows)
 
 
@@ -90,11 +138,24 @@ class _Outbox(io.RawIOBase):
         return b"".join(pieces)
 
 
+def _writable(field: Any) -> Any:
+    """Polars' categories are dictionaries of views, which pyarrow cannot write or decode."""
+    kind = field.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        kind = pa.dictionary(kind.index_type, pa.string(), kind.ordered)
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(_writable(kind.value_field))
+    elif pa.types.is_struct(kind):
+        kind = pa.struct([_writable(child) for child in kind])
+    return field.with_type(kind).remove_metadata()
+
+
 class Encoder:
     """Turns record batches into the bytes of a file, which the library writes."""
 
     def __init__(self, schema: object, kind: str) -> None:
-        fields = [field.remove_metadata() for field in pa.schema(_Capsules(schema))]
+        fields = [_writable(field) for field in pa.schema(_Capsules(schema))]
+        self._as_given = pa.schema(fields)
         if kind == "file":
             # Such a file cannot replace a dictionary, as each batch may.
             fields = [
@@ -114,7 +175,9 @@ class Encoder:
             )
 
     def add(self, batch: object) -> bytes:
-        self._writer.write_batch(pa.record_batch(_Capsules(batch)).cast(self._schema))
+        self._writer.write_batch(
+            pa.record_batch(_Capsules(batch)).cast(self._as_given).cast(self._schema)
+        )
         return self._outbox.take()
 
     def finish(self, key: str, count: int) -> bytes:

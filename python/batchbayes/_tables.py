@@ -18,13 +18,11 @@ class Stream:
     name: str
     can_be_read_twice: bool = False
     rows: int = 0
-    data_columns: int = 0
 
     @classmethod
     def of(cls, table: Any, name: str) -> "Stream":
         if hasattr(table, "iloc"):
-            # pandas appends its index to the columns.
-            return cls(table, name, True, len(table), table.shape[-1])
+            return cls(table, name, True, len(table))
         # Not `len`, for which a DuckDB relation would run its query.
         counts = (
             getattr(table, one) for one in ("num_rows", "height") if hasattr(type(table), one)
@@ -59,12 +57,17 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def path_of(value: Any) -> str:
+    """No shell has expanded a `~`, so this does, as pandas would. It keeps a final slash."""
+    return os.path.expanduser(os.fsdecode(value))  # noqa: PTH111
+
+
 def tables_of(data: Any, name: str) -> list[bytes] | Stream:
     if hasattr(data, "__arrow_c_stream__"):
         return Stream.of(data, name)
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(is_path(path) for path in paths):
-        return [os.fsencode(path) for path in paths]
+        return [os.fsencode(path_of(path)) for path in paths]
     if hasattr(data, "collect"):
         raise TypeError(f"{name} is a query that has not run; give {name}.collect()")
     raise TypeError(
@@ -76,6 +79,11 @@ def tables_of(data: Any, name: str) -> list[bytes] | Stream:
 def _is_an_array_already(frame: Any) -> bool:
     """Whether a pandas frame converts without a copy, or has what Arrow would change."""
     types = set(frame.dtypes)
+    if np.dtype(object) in types and len(frame) > 0:
+        # Only Arrow can read a column of lists.
+        objects = frame.iloc[0, (frame.dtypes == np.dtype(object)).to_numpy()]
+        if any(isinstance(value, list | np.ndarray) for value in objects):
+            return False
     return (
         (len(types) == 1 and isinstance(next(iter(types)), np.dtype))
         or np.dtype(object) in types
@@ -84,7 +92,7 @@ def _is_an_array_already(frame: Any) -> bool:
 
 
 def read_frame(
-    frame: Any, takes_text: bool
+    frame: Any, takes_text: bool, binarize: float
 ) -> tuple[Array, list[str], list[list[str] | None]] | None:
     """The values, the features' names, and the categories of each column of text.
 
@@ -97,7 +105,7 @@ def read_frame(
         return None
     columns = getattr(frame, "column_names", None) or getattr(frame, "columns", ())
     try:
-        return _core.read_table(Stream.of(frame, "X"), list(columns), takes_text)
+        return _core.read_table(Stream.of(frame, "X"), list(columns), takes_text, binarize)
     except (ImportError, NotImplementedError, TypeError, ValueError):
         if hasattr(frame, "__array__"):
             return None

@@ -16,9 +16,10 @@ from sklearn.base import clone
 from batchbayes import _core
 from batchbayes._arrays import Array, to_host
 from batchbayes._base import Classifier
-from batchbayes._fitted import Options, Placement
+from batchbayes._fitted import Options, Placement, read_only
 from batchbayes._generative import merged_classes
 from batchbayes._labels import Labels, names_of
+from batchbayes._partitions import partitions_of, pieces_of, whole_rows
 from batchbayes._tables import Stream
 
 __all__ = ["fit", "predict", "predict_proba"]
@@ -50,60 +51,6 @@ def _reduce(combine: Callable[[Sequence[Any]], Any], parts: list[Any]) -> Any:
     return parts[0].compute()
 
 
-def _pieces(collection: Any) -> list[Any]:
-    # Optimising again could join partitions, and leave the lengths and divisions behind.
-    pieces = collection.to_delayed(optimize_graph=False)
-    return list(pieces.ravel() if isinstance(pieces, np.ndarray) else pieces)
-
-
-def _lengths(pieces: list[Any]) -> tuple[int, ...]:
-    return tuple(dask.compute(*(piece.shape[0] for piece in pieces)))
-
-
-def _whole_rows(X: Any) -> Any:
-    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
-
-
-def _recut(column: Any, lengths: tuple[int, ...]) -> list[Any]:
-    """Labels or weights, in pieces of these lengths."""
-    if isinstance(column, dd.Series):
-        column = column.optimize().to_dask_array()
-    column = da.asarray(column)
-    column = column.copy().compute_chunk_sizes() if np.isnan(column.shape[0]) else column
-    if len(column) != sum(lengths):
-        raise ValueError(
-            f"X has {sum(lengths)} rows, but there are {len(column)} labels or weights"
-        )
-    return _pieces(column.rechunk({0: lengths}))
-
-
-def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, ...]]:
-    """Rows and labels are matched by position, as in scikit-learn."""
-    columns = [one for one in (y, sample_weight) if one is not None]
-    if isinstance(X, dd.DataFrame):
-        tables = _pieces(X.optimize())
-        named = [one for one in columns if isinstance(one, str)]
-        pieces = [table.drop(columns=named) for table in tables] if named else tables
-    elif isinstance(X, da.Array) and X.ndim == 2:
-        tables = pieces = _pieces(_whole_rows(X))
-    else:
-        raise TypeError("X has to be a Dask data frame, or a Dask array of rows x features")
-
-    @functools.cache
-    def lengths() -> tuple[int, ...]:
-        return (
-            X.chunks[0]
-            if isinstance(X, da.Array) and not np.isnan(X.shape[0])
-            else _lengths(tables)
-        )
-
-    aligned = [
-        [table[one] for table in tables] if isinstance(one, str) else _recut(one, lengths())
-        for one in columns
-    ]
-    return list(zip(pieces, *aligned, strict=True))
-
-
 def _batch(
     estimator: Classifier, X: Any, y: Any, sample_weight: Any
 ) -> tuple[_core.Batch, Labels, Placement]:
@@ -127,7 +74,7 @@ def _gather(template: Classifier, X: Any, y: Any, sample_weight: Any = None) -> 
         return None
     estimator = _on_worker(template)
     batch, labels, placement = _batch(estimator, X, y, sample_weight)
-    schema = estimator._schema(batch.rows, y)
+    schema = estimator._schema(batch.rows, y, labels)
     statistics = _core.gather(batch, schema, estimator._ordered_options(None), placement)
     return _Gathered(statistics, labels.classes_given(statistics.classes), schema)
 
@@ -162,7 +109,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
     """
     if y is None:
         raise ValueError("y is None; give the labels")
-    partitions = _partitions(X, y, sample_weight)
+    partitions = partitions_of(X, y, sample_weight)
     template = _shared(clone(estimator))
     gathered = _reduce(_merge, [dask.delayed(_gather)(template, *one) for one in partitions])
     if gathered is None:
@@ -176,7 +123,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
         estimator.__dict__.pop(name, None)
     estimator.n_features_in_ = gathered.schema["width"]
     if gathered.schema["features"] is not None:
-        estimator.feature_names_in_ = np.array(gathered.schema["features"], dtype=object)
+        estimator.feature_names_in_ = read_only(np.array(gathered.schema["features"], dtype=object))
     # The rest is the size of the model, and this process may have no GPU.
     placement = (
         "auto" if estimator.backend.startswith("cuda") else estimator._placement()[0],
@@ -205,7 +152,7 @@ def _score_frame(
     rows = frame[features].set_axis(vars(estimator).get("feature_names_in_", features), axis=1)
     scores = _score_block(rows, estimator, method, empty)
     if method == "predict":
-        text = estimator.classes_.dtype.kind in "OSU"
+        text = isinstance(estimator.classes_[0], str)
         result = pd.Series(scores, frame.index, dtype="string" if text else None, name="prediction")
     else:
         result = pd.DataFrame(
@@ -228,10 +175,10 @@ def _map(estimator: Classifier, X: Any, method: str, keep: Sequence[Any]) -> Any
     classes = estimator.classes_
     if isinstance(X, dd.DataFrame):
         features = _feature_columns(estimator, list(X.columns), keep)
-        X = X[list(dict.fromkeys([*keep, *features]))].optimize()
+        X = X[list(dict.fromkeys([*keep, *features]))]
         is_float32 = all(X.dtypes[name] == np.float32 for name in features)
     elif isinstance(X, da.Array) and X.ndim == 2 and not keep:
-        X = _whole_rows(X)
+        X = whole_rows(X)
         is_float32 = X.dtype == np.float32
     else:
         raise TypeError(
@@ -249,12 +196,11 @@ def _map(estimator: Classifier, X: Any, method: str, keep: Sequence[Any]) -> Any
     arguments = (_shared(bare), method, empty)
     if isinstance(X, dd.DataFrame):
         meta = _score_frame(X._meta, bare, method, empty, features, list(keep))
-        parts = [
-            dask.delayed(_score_frame)(part, *arguments, features, list(keep))
-            for part in _pieces(X)
-        ]
-        return dd.from_delayed(parts, meta, X.divisions if X.known_divisions else None)
-    blocks = zip(_pieces(X), X.chunks[0], strict=True)
+        # As a step on X's own partitions, the result lines up with whatever X came from.
+        return X.map_partitions(
+            _score_frame, *arguments, features, list(keep), meta=meta, enforce_metadata=False
+        )
+    blocks = zip(pieces_of(X), X.chunks[0], strict=True)
     return da.concatenate(
         [
             da.from_delayed(

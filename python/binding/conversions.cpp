@@ -142,6 +142,8 @@ Schema schema_of(const nb::dict& given) {
   Schema schema = given["features"].is_none() ? Schema::numbered(nb::cast<Index>(given["width"]))
                                               : Schema{nb::cast<Names>(given["features"])};
   schema.label = nb::cast<std::string>(given["label"]);
+  // Older pickles lack it.
+  schema.text_labels = given.contains("text_labels") && nb::cast<bool>(given["text_labels"]);
   for (const std::string& family : nb::cast<Names>(given["families"]))
     schema.families.push_back(parse_family(family));
   return schema;
@@ -155,6 +157,8 @@ nb::dict to_dict(const Schema& schema) {
   result["width"] = schema.features.size();
   result["label"] = schema.label;
   result["families"] = families;
+  result["missing"] = schema.missing;
+  result["text_labels"] = schema.text_labels;
   return result;
 }
 

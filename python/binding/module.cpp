@@ -1,6 +1,7 @@
 // python/batchbayes/_core.pyi describes this module. It is private to the package.
 #include "conversions.hpp"
 #include "core/rows/value_names.hpp"
+#include "io/files/output_file.hpp"
 
 namespace batchbayes::python {
 namespace {
@@ -8,7 +9,20 @@ namespace {
 const char* numpy_type_of_names(const Names& names) {
   // In the order of `NameType`.
   constexpr std::array types{"int64", "uint64", "float64", "bool", "object"};
-  return types.at(static_cast<std::size_t>(detail::type_of_names(names)));
+  return types.at(static_cast<std::size_t>(detail::type_of_values(names)));
+}
+
+std::vector<std::optional<std::int32_t>> find_classes(const Names& classes, const Names& labels) {
+  const detail::Vocabulary known(classes);
+  std::vector<std::optional<std::int32_t>> places;
+  for (const std::string& label : labels) places.push_back(detail::find_class(known, label));
+  return places;
+}
+
+void write_file(const std::string& path, const nb::bytes& content) {
+  detail::OutputFile file(path);
+  file.write({content.c_str(), content.size()});
+  file.commit();
 }
 
 std::vector<int> usable_gpus() {
@@ -53,7 +67,13 @@ NB_MODULE(_core, module) {
   module.def("usable_gpus", python::usable_gpus,
              nanobind::call_guard<nanobind::gil_scoped_release>());
   module.def("class_order", batchbayes::class_order);
-  module.def("type_of_names", python::numpy_type_of_names);
+  module.def("type_of_values", python::numpy_type_of_names);
+  module.def("default_options", [] { return python::to_dict(batchbayes::FitOptions()); });
+  module.def("value_key", batchbayes::detail::value_key);
+  module.def("find_classes", python::find_classes);
+  module.def("default_threads", batchbayes::default_threads);
+  module.def("set_default_threads", batchbayes::set_default_threads);
+  module.def("write_file", python::write_file);
   python::bind_rows(module);
   python::bind_model(module);
   python::bind_device_arrays(module);

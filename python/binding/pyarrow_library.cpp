@@ -10,16 +10,14 @@ namespace batchbayes::python {
 namespace {
 
 using detail::ArrowColumn;
-using detail::ArrowFormat;
+using detail::Format;
 
 nb::object helper(const char* name) {
   return nb::module_::import_("batchbayes._pyarrow").attr(name);
 }
 
-const char* name_of(ArrowFormat format) {
-  return format == ArrowFormat::parquet    ? "parquet"
-         : format == ArrowFormat::ipc_file ? "file"
-                                           : "stream";
+const char* name_of(Format format) {
+  return format == Format::parquet ? "parquet" : format == Format::ipc_file ? "file" : "stream";
 }
 
 nb::capsule type_capsule(const ArrowColumn& column) {
@@ -60,6 +58,10 @@ class FileBatches final : public detail::ArrowBatches {
   }
   std::vector<ArrowColumn> read(Index most_rows) override { return selected_->read(most_rows); }
   Index skip(Index rows) override { return selected_->skip(rows); }
+  [[nodiscard]] bool lacks_end_marker() const override {
+    const nb::gil_scoped_acquire held;
+    return nb::cast<bool>(file_->attr("lacks_end_marker")());
+  }
 
  private:
   /// Without any fields, all.
@@ -104,7 +106,7 @@ class FileWriter final : public detail::ArrowWriter {
 class Pyarrow final : public detail::ArrowLibrary {
  public:
   [[nodiscard]] std::unique_ptr<detail::ArrowBatches> open(detail::InputFile file,
-                                                           ArrowFormat format) const override {
+                                                           Format format) const override {
     file.make_seekable();
     const nb::gil_scoped_acquire held;
     return std::make_unique<FileBatches>(
@@ -112,8 +114,7 @@ class Pyarrow final : public detail::ArrowLibrary {
   }
 
   [[nodiscard]] std::unique_ptr<detail::ArrowWriter> create(
-      const std::filesystem::path& path, ArrowFormat format,
-      const ArrowColumn& schema) const override {
+      const std::filesystem::path& path, Format format, const ArrowColumn& schema) const override {
     const nb::gil_scoped_acquire held;
     return std::make_unique<FileWriter>(
         path, share(helper("Encoder")(type_capsule(schema), name_of(format))));

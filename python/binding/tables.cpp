@@ -35,13 +35,14 @@ nb::object read_rows(TableReader& reader, std::vector<detail::Dictionary>& categ
 }
 
 /// The values of these columns, the features' names, and for each its categories or None.
-nb::tuple read_table(nb::handle described, Names columns, bool takes_text) {
+nb::tuple read_table(nb::handle described, Names columns, bool takes_text, double binarize) {
   TableStream stream = stream_of(described);
   stream.empty_text_is_missing = false;
   const ReadOptions options{
       .features = std::move(columns),
-      .model = takes_text ? ModelKind::naive_bayes : ModelKind::qda,
-      .on_warning = [](const Diagnostic& /*about classes, of which there are none*/) {}};
+      .model = takes_text ? ModelKind::naive_bayes : ModelKind::bernoulli_nb,
+      .on_warning = [](const Diagnostic& /*about classes, of which there are none*/) {},
+      .binarize = binarize};
   TableReader reader =
       without_gil([&] { return TableReader({.stream = stream}, options, nullptr); });
   const Schema& schema = reader.schema();
@@ -74,7 +75,7 @@ TableStream stream_of(nb::handle described) {
   return {.open = open,
           .can_be_read_twice = nb::cast<bool>(described.attr("can_be_read_twice")),
           .rows = nb::cast<Index>(described.attr("rows")),
-          .data_columns = nb::cast<Index>(described.attr("data_columns")),
+
           .name = nb::cast<std::string>(described.attr("name"))};
 }
 

@@ -91,7 +91,8 @@ void warn_of(const Evaluated& solution, ModelData& model) {
     model.warn(
         about(Diagnostic::Topic::not_converged,
               say("the fit has not converged after {} iterations, at a gradient of {:.2g}; raise "
-                  "[[max_iterations]], or the penalty ([[l2]]) if the classes may be separable",
+                  "[[max_iterations]], or strengthen the penalty ([[l2]]) if the classes may be "
+                  "separable",
                   convergence.iterations, solution.gradient.lpNorm<Eigen::Infinity>())));
   }
 }

@@ -74,6 +74,11 @@ TrainingSet::TrainingSet(const BatchSource& source, bool batches_last, const Sch
     check_labels_and_weights(x.rows, labels, weights);
     if (x.rows == 0) return;
     if (execution.poll) execution.poll();
+    const BatchLabels encoded(labels);
+    for (const auto& name : encoded.names()) {
+      if (name) classes_.add(*name);
+    }
+    check_class_count(classes_.size(), ModelKind::logistic);
     if (rows_ == 0) start(x, labels, weights, schema, execution);
     check(x, labels, weights);
     if (const Kept* kept = keep(x, labels, weights, batches_last, room); kept && kept->on_device) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <charconv>
+#include <cstring>
 
 namespace batchbayes::detail {
 namespace {
@@ -154,23 +155,44 @@ ArrowColumn ArrowColumn::slice(Index first, Index count) const {
   return part;
 }
 
+std::string_view ArrowColumn::metadata(std::string_view key) const {
+  // The number of pairs, and then each key and each value after its length.
+  const char* at = type_.metadata;
+  const auto take_count = [&] {
+    std::int32_t count = 0;
+    std::memcpy(&count, std::exchange(at, at + sizeof count), sizeof count);
+    return count;
+  };
+  const auto take_text = [&] {
+    const std::int32_t length = take_count();
+    return std::string_view(std::exchange(at, at + length), length);
+  };
+  for (Index pairs = at != nullptr ? take_count() : 0; pairs > 0; --pairs) {
+    const bool is_wanted = take_text() == key;
+    if (const std::string_view value = take_text(); is_wanted) return value;
+  }
+  return {};
+}
+
 ColumnType ArrowColumn::type() const {
   using Holds = ColumnType::Kind;
   const std::string_view code = format();
   if (type_.dictionary != nullptr) {
     const ColumnType coded = dictionary().type();
-    return {coded.is_list ? Holds::nested : coded.kind, false, true, coded.description};
+    return {coded.is_list ? Holds::nested : coded.kind, false, true, coded.description,
+            coded.float_bytes};
   }
   if (code == "+l" || code == "+L" || code.starts_with("+w:")) {
     const ColumnType element = elements().type();
     const bool are_numbers = element.kind == Holds::numbers && !element.is_list;
     return {are_numbers ? Holds::numbers : Holds::nested, true, false,
-            are_numbers ? "lists" : "lists of other things than numbers"};
+            are_numbers ? "lists" : "lists of other things than numbers", element.float_bytes};
   }
   if (code.starts_with('+'))
     return {Holds::nested, false, false, "structs, maps or other nested values"};
   if (stored_ || code == "b" || code == "n" || code.starts_with("d:"))
-    return {Holds::numbers, false, false, "numbers"};
+    return {Holds::numbers, false, false, "numbers",
+            stored_ && stored_->kind == 'f' ? stored_->bytes : 8};
   if (code.starts_with("w:")) return {Holds::other, false, false, "binary values"};
   if (!code.starts_with('t')) return {Holds::text, false, false, "text"};
   return {Holds::other, false, false,
@@ -208,7 +230,7 @@ Index ArrowColumn::fixed_length() const {
 Index ArrowColumn::list_start(Index row) const {
   const Index at = values_.offset + row;
   if (format()[1] == 'w') return at * fixed_length();
-  return format()[1] == 'l' ? buffer<std::int32_t>(1)[at] : buffer<Index>(1)[at];
+  return format()[1] == 'L' ? buffer<Index>(1)[at] : buffer<std::int32_t>(1)[at];
 }
 
 }  // namespace batchbayes::detail

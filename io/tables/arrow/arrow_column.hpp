@@ -32,6 +32,8 @@ class ArrowColumn final : public Column {
 
   [[nodiscard]] std::string_view name() const { return type_.name != nullptr ? type_.name : ""; }
   [[nodiscard]] std::string_view format() const { return type_.format; }
+  /// Empty if its metadata has no such key.
+  [[nodiscard]] std::string_view metadata(std::string_view key) const;
   [[nodiscard]] ColumnType type() const;
   [[nodiscard]] bool has_type_of(const ArrowColumn& other) const;
   /// Of plain numbers, also behind a dictionary or in a list.
@@ -57,6 +59,8 @@ class ArrowColumn final : public Column {
   template <Real T>
   const T* numbers(std::vector<T>& storage) const;
   [[nodiscard]] CodedText coded_text() const;
+  /// How many of the first rows, one at least, fit in so many bytes once they are written out.
+  [[nodiscard]] Index rows_within(Index bytes) const;
 
   [[nodiscard]] Kind kind() const override;
   [[nodiscard]] TextColumn to_text() const override;
@@ -82,6 +86,10 @@ class ArrowColumn final : public Column {
   /// The text of a string or a flag, or the bytes of a number.
   [[nodiscard]] std::string_view bytes_at(Index row) const;
   [[nodiscard]] std::string text_at(Index row) const;
+  /// False for unions, list views and runs, which the Arrow library prints.
+  [[nodiscard]] bool has_json() const;
+  /// Each value as JSON.
+  [[nodiscard]] TextColumn to_json() const;
   [[nodiscard]] double decimal_at(Index row, Index scale, Index words) const;
 
   ArrowSchema type_{};

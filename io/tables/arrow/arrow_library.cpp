@@ -8,18 +8,6 @@
 
 namespace batchbayes::detail {
 
-std::optional<ArrowFormat> arrow_format_of(const std::filesystem::path& path,
-                                           std::string_view start) {
-  if (start.starts_with("PAR1\x15")) return ArrowFormat::parquet;
-  if (start.starts_with({"ARROW1\0\0", 8})) return ArrowFormat::ipc_file;
-  if (start.starts_with("\xFF\xFF\xFF\xFF")) return ArrowFormat::ipc_stream;
-  const std::string extension = lower_case(path.extension().string());
-  if (extension == ".parquet" || extension == ".pq") return ArrowFormat::parquet;
-  if (extension == ".arrow" || extension == ".feather" || extension == ".ipc")
-    return ArrowFormat::ipc_file;
-  return extension == ".arrows" ? std::optional(ArrowFormat::ipc_stream) : std::nullopt;
-}
-
 namespace {
 
 std::atomic<const ArrowLibrary*> offered_library;

@@ -3,6 +3,7 @@
 // types.
 #pragma once
 
+#include "io/files/format.hpp"
 #include "io/tables/arrow/arrow_column.hpp"
 #include "io/tables/table_sink.hpp"
 #include "io/tables/table_source.hpp"
@@ -27,6 +28,8 @@ class ArrowBatches {
   /// A column for each selected field; none at the end.
   virtual std::vector<ArrowColumn> read(Index most_rows) = 0;
   virtual Index skip(Index rows) = 0;
+  /// Once all is read: whether it is an IPC stream that stops without saying so.
+  [[nodiscard]] virtual bool lacks_end_marker() const { return false; }
 };
 
 class ArrowWriter {
@@ -38,22 +41,15 @@ class ArrowWriter {
   virtual void commit(Index bad_rows) = 0;
 };
 
-enum class ArrowFormat { parquet, ipc_file, ipc_stream };
-
-/// By a file's first bytes, or else by its name.
-std::optional<ArrowFormat> arrow_format_of(const std::filesystem::path& path,
-                                           std::string_view start);
-
 /// Arrow C++ in a module of ours, since it is large, optional and slow to load; or the user's
 /// pyarrow.
 class ArrowLibrary {
  public:
   virtual ~ArrowLibrary() = default;
 
-  [[nodiscard]] virtual std::unique_ptr<ArrowBatches> open(InputFile file,
-                                                           ArrowFormat format) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<ArrowBatches> open(InputFile file, Format format) const = 0;
   [[nodiscard]] virtual std::unique_ptr<ArrowWriter> create(const std::filesystem::path& path,
-                                                            ArrowFormat format,
+                                                            Format format,
                                                             const ArrowColumn& schema) const = 0;
   /// What a Parquet file was committed with; none if it is damaged.
   [[nodiscard]] virtual std::optional<Index> bad_rows_in(
@@ -75,7 +71,7 @@ void offer_arrow_library(const ArrowLibrary* library, bool always = false);
 std::unique_ptr<ArrowBatches> read_stream(const TableStream& stream);
 /// `about` describes the table; it is not opened.
 std::unique_ptr<TableSource> open_arrow_source(std::unique_ptr<ArrowBatches> batches,
-                                               const TableStream& about);
+                                               const TableStream& about, WarningHandler on_warning);
 
 ArrowColumn arrow_schema_of(const TableLayout& layout);
 std::unique_ptr<TableSink> open_arrow_sink(std::unique_ptr<ArrowWriter> writer,

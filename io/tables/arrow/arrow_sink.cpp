@@ -94,9 +94,11 @@ class ColumnMaker {
 class BatchMaker {
  public:
   explicit BatchMaker(TableLayout layout)
-      : layout_(std::move(layout)), class_type_(type_of_names(layout_.classes)) {
+      : layout_(std::move(layout)),
+        class_type_(layout_.text_classes ? NameType::text : type_of_values(layout_.classes)) {
     for (const OutputColumn& column : layout_.columns) names_.push_back(column.name);
-    for (const std::string& name : layout_.classes) {
+    for (const std::string& spelling : layout_.classes) {
+      const std::string name = value_key(spelling);
       class_numbers_.push_back(label_number(name).value_or(name == "True" ? 1 : 0));
       if (class_type_ == NameType::float64) class_numbers_.back() = parse_cell(name).value_or(0);
     }

@@ -1,10 +1,12 @@
 // Turns the columns of record batches into rows. It serves Parquet, IPC and tables in memory alike.
 #include <tbb/parallel_for.h>
 #include <tbb/parallel_invoke.h>
+#include <nlohmann/json.hpp>
 
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include <batchbayes/limits.hpp>
 
@@ -52,10 +54,24 @@ Index usual_length(const ArrowColumn& lists) {
       ->first;
 }
 
+/// pandas lists the columns that hold its index in the table's metadata.
+std::set<std::string> index_columns_of(const ArrowColumn& schema) {
+  const auto pandas = nlohmann::json::parse(schema.metadata("pandas"), nullptr, false);
+  std::set<std::string> names;
+  if (!pandas.contains("index_columns")) return names;
+  for (const nlohmann::json& column : pandas["index_columns"]) {
+    if (column.is_string()) names.insert(column.get<std::string>());
+  }
+  return names;
+}
+
 class ArrowSource final : public TableSource {
  public:
-  ArrowSource(std::unique_ptr<ArrowBatches> batches, TableStream about)
-      : input_(std::move(batches)), about_(std::move(about)), schema_(input_->schema()) {
+  ArrowSource(std::unique_ptr<ArrowBatches> batches, TableStream about, WarningHandler on_warning)
+      : input_(std::move(batches)),
+        about_(std::move(about)),
+        on_warning_(std::move(on_warning)),
+        schema_(input_->schema()) {
     if (schema_.width() > limits::columns)
       throw DataError(
           fmt::format("{} has {} columns, and the limit is {}; give a row for each case",
@@ -75,9 +91,9 @@ class ArrowSource final : public TableSource {
   [[nodiscard]] Spelling spelling() const override {
     return about_.empty_text_is_missing ? Spelling::typed : Spelling::exact;
   }
-  [[nodiscard]] Index data_columns() const override {
-    return about_.data_columns > 0 ? std::min(about_.data_columns, schema_.width())
-                                   : schema_.width();
+  [[nodiscard]] bool is_in_memory() const override { return static_cast<bool>(about_.open); }
+  [[nodiscard]] bool is_stored_index(Index column) const override {
+    return index_columns_.contains(names_[column]);
   }
   [[nodiscard]] SharedColumn empty_column(Index column) const override {
     return std::make_shared<ArrowColumn>(schema_.field(column));
@@ -110,10 +126,14 @@ class ArrowSource final : public TableSource {
     input_->select(fields);
   }
 
-  Index skip(Index rows) override { return input_->skip(rows); }
+  Index skip(Index rows) override {
+    const std::vector<ArrowColumn> waiting = take_waiting(rows);
+    const Index skipped = waiting.empty() ? 0 : waiting[0].size();
+    return skipped + input_->skip(rows - skipped);
+  }
 
   void read(Index most_rows, TableBatch& batch) override {
-    const std::vector<ArrowColumn> arrays = input_->read(most_rows);
+    const std::vector<ArrowColumn> arrays = next_arrays(most_rows);
     if (arrays.empty()) return;
     batch.rows = arrays[0].size();
     RowProblems problems;
@@ -139,6 +159,33 @@ class ArrowSource final : public TableSource {
   }
 
  private:
+  /// Fewer rows if their kept values would take much memory. None at the end.
+  std::vector<ArrowColumn> next_arrays(Index most_rows) {
+    if (waiting_.empty()) waiting_ = input_->read(most_rows);
+    if (waiting_.empty()) {
+      if (input_->lacks_end_marker())
+        warn(on_warning_, fmt::format("{} stops without the mark that ends an Arrow stream, so it "
+                                      "may be cut short; check that its writer finished",
+                                      name()));
+      return {};
+    }
+    constexpr Index kept_bytes = Index{16} << 20;
+    for (const Index column : columns_.keep)
+      most_rows = std::min(most_rows, waiting_[place_of_.at(column)].rows_within(
+                                          kept_bytes / std::ssize(columns_.keep)));
+    return take_waiting(most_rows);
+  }
+
+  std::vector<ArrowColumn> take_waiting(Index most_rows) {
+    if (waiting_.empty() || most_rows >= waiting_[0].size()) return std::exchange(waiting_, {});
+    std::vector<ArrowColumn> taken;
+    for (const ArrowColumn& column : std::exchange(waiting_, {})) {
+      taken.push_back(column.slice(0, most_rows));
+      waiting_.push_back(column.slice(most_rows, column.size() - most_rows));
+    }
+    return taken;
+  }
+
   void group_features() {
     bool all_fit_float32 = true;
     bool any_is_float32 = false;
@@ -234,7 +281,10 @@ class ArrowSource final : public TableSource {
 
   std::unique_ptr<ArrowBatches> input_;
   TableStream about_;
+  WarningHandler on_warning_;
   ArrowColumn schema_;
+  std::set<std::string> index_columns_ = index_columns_of(schema_);
+  std::vector<ArrowColumn> waiting_;  ///< Rows that have been read, but are in no batch yet.
   std::vector<std::string> names_;
   std::map<Index, Index> list_lengths_;
   ColumnPositions columns_;
@@ -247,8 +297,9 @@ class ArrowSource final : public TableSource {
 }  // namespace
 
 std::unique_ptr<TableSource> open_arrow_source(std::unique_ptr<ArrowBatches> batches,
-                                               const TableStream& about) {
-  return std::make_unique<ArrowSource>(std::move(batches), about);
+                                               const TableStream& about,
+                                               WarningHandler on_warning) {
+  return std::make_unique<ArrowSource>(std::move(batches), about, std::move(on_warning));
 }
 
 }  // namespace batchbayes::detail

@@ -138,10 +138,34 @@ TextColumn ArrowColumn::to_text() const {
       text.push_back(code < 0 ? std::string_view() : coded.names[code]);
     return text;
   }
+  if (format().starts_with('+') && has_json()) {
+    const TextColumn json = to_json();
+    for (Index row = 0; row < size(); ++row) text.push_back(is_null(row) ? "" : json[row]);
+    return text;
+  }
   const ArrowColumn values = printable();
   for (Index row = 0; row < size(); ++row)
     text.push_back(values.is_null(row) ? "" : values.text_at(row));
   return text;
+}
+
+Index ArrowColumn::rows_within(Index bytes) const {
+  const ColumnType holds = type();
+  const bool is_text = holds.kind == ColumnType::Kind::text;
+  if (size() == 0 || (!is_text && (!holds.is_list || holds.is_coded))) return size();
+  const ArrowColumn values = holds.is_coded ? dictionary() : *this;
+  std::vector<double> storage;
+  const double* places = holds.is_coded ? indices().numbers(storage) : nullptr;
+  constexpr Index element_bytes = 16;
+  for (Index row = 0; row < size(); ++row) {
+    if (is_null(row)) continue;
+    const Index at = places != nullptr ? static_cast<Index>(places[row]) : row;
+    bytes -= !is_text             ? element_bytes * (list_start(row + 1) - list_start(row))
+             : values.is_null(at) ? 0
+                                  : std::ssize(values.bytes_at(at));
+    if (bytes < 0) return std::max<Index>(row, 1);
+  }
+  return size();
 }
 
 SharedColumn ArrowColumn::take(std::span<const Index> rows) const {

@@ -22,10 +22,20 @@ class ColumnFinder {
                                                    const Diagnostic& role) const;
 
  private:
+  [[nodiscard]] std::optional<Index> numbered(std::string_view name) const;
   [[nodiscard]] std::string listing() const;
 
   const TableSource& source_;
+  /// The columns from the first on that are called x1, x2, ... There may be millions, so they are
+  /// found by their number and are not in the map.
+  Index first_number_ = 1;
+  Index numbered_ = 0;
   std::unordered_multimap<std::string, Index> by_folded_name_;
 };
+
+/// A list of names on a command line is split at commas. This joins neighbours again where they are
+/// not all names, but are one together.
+std::vector<std::string> rejoined(const std::vector<std::string>& pieces,
+                                  const std::function<bool(std::string_view)>& is_name);
 
 }  // namespace batchbayes::detail

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
-#include <numeric>
 #include <set>
+#include <utility>
 
 #include <batchbayes/limits.hpp>
 #include <batchbayes/model_traits.hpp>
@@ -14,6 +14,7 @@
 #include "core/base/say.hpp"
 #include "io/files/text.hpp"
 #include "io/tables/binding/column_finder.hpp"
+#include "io/tables/binding/unnamed_columns.hpp"
 #include "io/tables/row_problems.hpp"
 
 namespace batchbayes::detail {
@@ -23,15 +24,20 @@ namespace {
 bool is_row_index(const TableSource& source, Index column) {
   const std::string& name = source.column_names()[column];
   return (column == 0 && name.empty()) || name == "Unnamed: 0" ||
-         name.starts_with("__index_level_");
+         name.starts_with("__index_level_") || name == "__null_dask_index__";
 }
 
 std::vector<Index> remaining_columns(const TableSource& source, const std::set<Index>& taken,
                                      const ReadOptions& options) {
   std::vector<Index> columns;
-  for (Index j = 0; j < source.data_columns(); ++j) {
+  for (Index j = 0; j < std::ssize(source.column_names()); ++j) {
     if (taken.contains(j)) continue;
-    if (is_row_index(source, j)) {
+    if (source.is_stored_index(j) && source.is_in_memory() && is_row_index(source, j)) continue;
+    if (source.is_stored_index(j) && !is_row_index(source, j)) {
+      warn(options.on_warning, say("{}: column '{}' is the index of a data frame, so it is left "
+                                   "out; [[features]] can name it, and [[ignore]] silences this",
+                                   source.name(), a_feature(source.column_names()[j])));
+    } else if (is_row_index(source, j)) {
       warn(options.on_warning,
            fmt::format("{}: column {} has no name, so it is taken as a row index and left out",
                        source.name(), j + 1));
@@ -96,28 +102,10 @@ std::vector<Family> choose_families(TableSource& source, const ColumnFinder& fin
   return families;
 }
 
-/// Columns without names are the features in order, or are those of the training file.
-std::vector<Index> match_unnamed(const TableSource& source, const ColumnFinder& finder,
-                                 const Schema& schema, const ColumnPositions& others) {
-  const Index width = std::ssize(source.column_names());
-  if (width == schema.unnamed_columns) return finder.find_all(schema.features, "a feature");
-  std::vector<Index> columns(width);
-  std::iota(columns.begin(), columns.end(), 0);
-  std::erase_if(columns, [&](Index j) { return j == others.label || j == others.weight; });
-  if (columns.size() > schema.features.size())
-    std::erase_if(columns, [&](Index j) {
-      return std::count(others.keep.begin(), others.keep.end(), j) > 0;
-    });
-  if (columns.size() == schema.features.size()) return columns;
-  throw DataError(
-      say("{} has no header of names, and {} columns for the {} features; give it one for each, in "
-          "the model's order, or choose them as in [[features=x1,x2]]",
-          source.name(), columns.size(), schema.features.size()));
-}
-
 /// A name that no column has may be that of a list's element, such as `embedding[7]`.
 void match_by_name(TableSource& source, const ColumnFinder& finder, const Schema& schema,
                    ColumnPositions& positions) {
+  const Diagnostic role = "a feature";
   std::map<Index, Index> elements_used;
   for (const std::string_view name : schema.features) {
     const std::size_t bracket = name.rfind('[');
@@ -126,7 +114,7 @@ void match_by_name(TableSource& source, const ColumnFinder& finder, const Schema
     if (name.ends_with(']') && bracket != std::string_view::npos && !finder.has(name) &&
         finder.has(list))
       std::from_chars(&name[bracket + 1], &name.back(), element);
-    const Index column = finder.find(element >= 0 ? list : name, "a feature");
+    const Index column = finder.find(element >= 0 ? list : name, role);
     positions.features.push_back(column);
     positions.elements.push_back(std::max<Index>(element, 0));
     if (element >= 0) elements_used[column] = std::max(elements_used[column], element + 1);
@@ -141,6 +129,22 @@ void match_by_name(TableSource& source, const ColumnFinder& finder, const Schema
                     source.name(), source.column_names()[column], std::max<Index>(length, 1),
                     std::max<Index>(expected, 1)));
   }
+}
+
+/// The columns that `options` name for the features, in the model's order.
+const std::vector<std::string>& stand_ins(const TableSource& source, const Schema& schema,
+                                          const ReadOptions& options) {
+  const std::vector<std::string>& given = options.features;
+  if (given == schema.features || std::multiset(given.begin(), given.end()) !=
+                                      std::multiset(schema.features.begin(), schema.features.end()))
+    return given;
+  if (schema.listed_out_of_order) return schema.features;
+  const auto [own, other] = std::ranges::mismatch(schema.features, given);
+  warn(options.on_warning,
+       say("{}: [[features]] has the model's own features in another order, so column '{}' stands "
+           "for the feature '{}'; leave it out to match them by name",
+           source.name(), *other, a_feature(*own)));
+  return given;
 }
 
 /// Refuses a column whose type cannot play its role.
@@ -175,6 +179,20 @@ void check_types(const TableSource& source, const ColumnPositions& columns) {
 
 }  // namespace
 
+void rejoin_names(const TableSource& source, ReadOptions& options) {
+  const ColumnFinder finder(source);
+  const auto is_name = [&](std::string_view name) { return finder.has(name); };
+  for (auto* names : {&options.features, &options.ignore, &options.keep})
+    *names = rejoined(*names, is_name);
+  std::map<Family, std::vector<std::string>> by_family;
+  for (const auto& [name, family] : std::exchange(options.families, {}))
+    by_family[family].push_back(name);
+  for (const auto& [family, pieces] : by_family) {
+    for (const std::string& name : rejoined(pieces, is_name))
+      options.families.emplace_back(name, family);
+  }
+}
+
 Schema choose_schema(TableSource& source, const ReadOptions& options) {
   const ColumnFinder finder(source);
   const std::vector<std::string>& names = source.column_names();
@@ -191,6 +209,7 @@ Schema choose_schema(TableSource& source, const ReadOptions& options) {
   if (const auto label = finder.find_optional(options.label, say("[[label]]"))) {
     take(*label);
     schema.label = names[*label];
+    schema.text_labels = source.type_of(*label).kind == ColumnType::Kind::text;
   }
   if (const auto weight = finder.find_optional(options.weight, say("[[weight]]"))) take(*weight);
   for (const Index column : finder.find_all(options.ignore, say("[[ignore]]"))) take(column);
@@ -203,8 +222,10 @@ Schema choose_schema(TableSource& source, const ReadOptions& options) {
         say("{} has no column left to be a feature; check that it is not empty, its [[delimiter]], "
             "and [[ignore]]",
             source.name()));
+
   // Unnamed columns are matched by position later, which relies on their order.
-  if (!source.has_names()) std::sort(columns.begin(), columns.end());
+  schema.listed_out_of_order = !source.has_names() && !std::ranges::is_sorted(columns);
+  if (schema.listed_out_of_order) std::ranges::sort(columns);
   ColumnPositions positions;
   add_features(source, columns, positions);
   for (std::size_t j = 0; j < positions.features.size(); ++j) {
@@ -227,7 +248,8 @@ ColumnPositions match_columns(TableSource& source, const Schema& schema,
       .keep = finder.find_all(options.keep, say("[[keep]]")),
       .families = schema.families};
   if (!options.features.empty()) {
-    add_features(source, finder.find_all(options.features, say("[[features]]")), columns);
+    add_features(source, finder.find_all(stand_ins(source, schema, options), say("[[features]]")),
+                 columns);
     if (columns.features.size() != schema.features.size()) {
       throw UsageError(
           say("[[features]] names {} values a row of {}, and the model has {} features; name one "
@@ -237,13 +259,19 @@ ColumnPositions match_columns(TableSource& source, const Schema& schema,
   } else if (source.has_names()) {
     match_by_name(source, finder, schema, columns);
   } else {
-    add_features(source, match_unnamed(source, finder, schema, columns), columns);
+    add_features(source, match_unnamed(source, schema, columns, options), columns);
   }
-  std::set<std::pair<Index, Index>> used;
+  std::vector<bool> is_feature(source.column_names().size());
   for (std::size_t i = 0; i < columns.features.size(); ++i) {
-    if (used.emplace(columns.features[i], columns.elements[i]).second) continue;
-    throw DataError(say("{} has no column of its own for the feature '{}'; add it", source.name(),
-                        a_feature(schema.features[i])));
+    if (columns.elements[i] == 0 && is_feature[columns.features[i]])
+      throw DataError(say("{} has no column of its own for the feature '{}'; add it", source.name(),
+                          a_feature(schema.features[i])));
+    is_feature[columns.features[i]] = true;
+  }
+  if (columns.label && is_feature[*columns.label]) {
+    warn(options.on_warning, say("{}: column '{}' is both the label and a feature, so the model "
+                                 "sees the answers; name another [[label]], or the [[features]]",
+                                 source.name(), a_feature(source.column_names()[*columns.label])));
   }
   check_types(source, columns);
   return columns;

@@ -7,6 +7,9 @@
 
 namespace batchbayes::detail {
 
+/// Applies `rejoined` to each list of columns in the options.
+void rejoin_names(const TableSource& source, ReadOptions& options);
+
 /// The features, their families and the label that `options` choose in a training file.
 Schema choose_schema(TableSource& source, const ReadOptions& options);
 

@@ -3,6 +3,9 @@
 #include <tbb/parallel_for.h>
 
 #include <cmath>
+#include <utility>
+
+#include <batchbayes/model_traits.hpp>
 
 #include "core/base/say.hpp"
 #include "io/files/text.hpp"
@@ -15,16 +18,12 @@ namespace {
 constexpr std::int32_t missing = -1;
 constexpr std::int32_t not_text = -2;
 
-/// None for a missing value.
-std::optional<std::string_view> category_spelled(std::string_view text, Spelling spelling) {
-  if (text.empty() && spelling != Spelling::exact) return std::nullopt;
-  if (spelling != Spelling::cells) return text;
-  // pandas writes whole numbers so in a column that has gaps.
-  if ((text.ends_with(".0") || text.ends_with(",0")) && is_number_anywhere(text))
-    text.remove_suffix(2);
-  if (text == "-0") text.remove_prefix(1);
-  if (std::isnan(parse_cell(text).value_or(0)) && lower_case(text) != "none") return std::nullopt;
-  return text;
+/// The nearest value that a float of 2, 4 or 8 bytes holds, apart from overflow.
+double rounded_to(Index float_bytes, double value) {
+  if (float_bytes >= 8 || !std::isfinite(value) || value == 0) return value;
+  const bool is_half = float_bytes == 2;
+  const int last_bit = std::max(std::ilogb(value), is_half ? -14 : -126) - (is_half ? 10 : 23);
+  return std::ldexp(std::nearbyint(std::ldexp(value, -last_bit)), last_bit);
 }
 
 /// Replaces spellings with the distinct names that they stand for, and keeps the way there.
@@ -32,10 +31,12 @@ struct Renaming {
   std::vector<std::string> spellings;
   std::vector<std::int32_t> codes;  ///< For each spelling: its name's, `missing` or `not_text`.
 
-  Renaming(std::vector<std::string>& names, Spelling spelling) : spellings(std::move(names)) {
+  /// `name_for` gives none for a missing value.
+  template <class NameFor>
+  Renaming(std::vector<std::string>& names, NameFor name_for) : spellings(std::move(names)) {
     Dictionary distinct;
     for (const std::string& text : spellings) {
-      const auto name = category_spelled(text, spelling);
+      const std::optional<std::string_view> name = name_for(text);
       codes.push_back(!name ? missing : is_utf8(*name) ? distinct.add(*name) : not_text);
     }
     names = distinct.names();
@@ -49,8 +50,34 @@ struct Renaming {
 
 }  // namespace
 
-void bind_labels(TableBatch& batch, std::string_view column) {
-  const Renaming renaming(batch.label_names, Spelling::typed);
+ValueBinding::ValueBinding(const Schema& schema, const ReadOptions& options, bool is_for_fit)
+    : schema_(schema),
+      options_(options),
+      classes_(options.classes),
+      markers_(options.csv.missing),
+      warns_of_words_(is_for_fit) {
+  for (const std::string& marker : options.csv.missing) {
+    const double number = parse_cell(marker).value_or(NAN);
+    if (!std::isnan(number) && (label_number(trimmed(marker)) || std::isinf(number)))
+      marker_numbers_.push_back(number);
+  }
+}
+
+bool ValueBinding::is_marker(double value, Index float_bytes) const {
+  return std::ranges::any_of(marker_numbers_, [&](double marker) {
+    // Rounding is slow, and can matter only nearby.
+    return value == marker || (std::abs(value - marker) < 1e-3 * std::abs(marker) &&
+                               value == rounded_to(float_bytes, marker));
+  });
+}
+
+void ValueBinding::bind_labels(TableBatch& batch, std::string_view column) {
+  const Renaming renaming(batch.label_names,
+                          [&](std::string_view text) -> std::optional<std::string_view> {
+                            if (trimmed(text).empty() || is_marker(text)) return std::nullopt;
+                            const std::int32_t code = classes_.add(text);
+                            return classes_.names()[code];
+                          });
   const Diagnostic is_missing = "the label is missing; fill it in, or remove the row";
   RowProblems problems;
   for (Index row = 0; row < std::ssize(batch.label_codes); ++row) {
@@ -63,10 +90,35 @@ void bind_labels(TableBatch& batch, std::string_view column) {
   problems.add_to(batch);
 }
 
-void bind_categories(TableBatch& batch, const Schema& schema, Spelling spelling) {
+std::optional<std::string_view> ValueBinding::category_spelled(std::string_view text, Index feature,
+                                                               Spelling spelling) {
+  const auto is_known = [&] {
+    return options_.knows_category && options_.knows_category(feature, text);
+  };
+  if (!markers_.names().empty() && is_marker(text)) return std::nullopt;
+  if (spelling == Spelling::exact) return text;
+  if (trimmed(text).empty() && (spelling == Spelling::cells || !is_known())) return std::nullopt;
+  if (spelling != Spelling::cells) return text;
+  // pandas writes whole numbers so in a column that has gaps.
+  if ((text.ends_with(".0") || text.ends_with(",0")) && is_number_anywhere(text) && !is_known())
+    text.remove_suffix(2);
+  if (!std::isnan(parse_cell(text).value_or(0)) || lower_case(text) == "none" ||
+      options_.csv.exact_categories || is_known())
+    return text;
+  if (warns_of_words_.exchange(false))
+    warn(options_.on_warning,
+         say("'{}' in feature '{}' is taken as a missing value; if it is a category, add "
+             "[[exact_categories]], and if not, [[missing={}]] says so",
+             text, a_feature(schema_.features[feature]), text));
+  return std::nullopt;
+}
+
+void ValueBinding::bind_categories(TableBatch& batch, Spelling spelling) {
   RowProblems problems;
   tbb::parallel_for(Index{0}, std::ssize(batch.categories), [&](Index j) {
-    const Renaming renaming(batch.categories[j], spelling);
+    const Renaming renaming(batch.categories[j], [&](std::string_view text) {
+      return category_spelled(text, j, spelling);
+    });
     if (batch.categories[j].size() == renaming.spellings.size()) return;
     const auto rename = [&]<Real T>(Array<T>& values) {
       for (Index at = j; at < std::ssize(values); at += batch.features) {
@@ -74,7 +126,7 @@ void bind_categories(TableBatch& batch, const Schema& schema, Spelling spelling)
         const auto given = static_cast<Index>(values[at]);
         const std::int32_t code = renaming.codes[given];
         if (code == not_text)
-          problems.note(at / batch.features, schema.features[j],
+          problems.note(at / batch.features, schema_.features[j],
                         renaming.problem(given, "the value"));
         values[at] = code < 0 ? T{NAN} : static_cast<T>(code);
       }
@@ -83,6 +135,47 @@ void bind_categories(TableBatch& batch, const Schema& schema, Spelling spelling)
     rename(batch.float64_values);
   });
   problems.add_to(batch);
+}
+
+template <Real T>
+void ValueBinding::bind_numbers(Array<T>& values, bool has_codes, const TableSource& source,
+                                const ColumnPositions& columns) const {
+  if (values.empty() || (marker_numbers_.empty() && options_.binarize == 0)) return;
+  const Index width = std::ssize(columns.features);
+  tbb::parallel_for(Index{0}, width, [&](Index j) {
+    const ColumnType type = source.type_of(columns.features[j]);
+    if (columns.is_categorical(j) && has_codes && !type.is_list) return;
+    // A narrow float that stands for the threshold must not rise above it by being widened.
+    const Family family = columns.families.empty()
+                              ? traits_of(options_.model).family.value_or(Family::gaussian)
+                              : columns.families[j];
+    const bool is_widened = family == Family::bernoulli && type.float_bytes < Index{sizeof(T)};
+    const double threshold = is_widened ? rounded_to(type.float_bytes, options_.binarize) : NAN;
+    for (Index at = j; (is_widened || !marker_numbers_.empty()) && at < std::ssize(values);
+         at += width) {
+      if (is_marker(values[at], type.float_bytes)) values[at] = NAN;
+      if (values[at] == threshold) values[at] = static_cast<T>(options_.binarize);
+    }
+  });
+}
+
+void ValueBinding::bind_features(TableBatch& batch, const TableSource& source,
+                                 const ColumnPositions& columns) {
+  bind_categories(batch, source.spelling());
+  for (Index row = 0, bytes = columns.weight ? source.type_of(*columns.weight).float_bytes : 8;
+       row < std::ssize(batch.weights); ++row) {
+    if (is_marker(batch.weights[row], bytes)) batch.weights[row] = NAN;
+  }
+  if (batch.row_starts.empty()) {
+    bind_numbers(batch.float32_values, !batch.categories.empty(), source, columns);
+    return bind_numbers(batch.float64_values, !batch.categories.empty(), source, columns);
+  }
+  std::ranges::replace_if(
+      batch.float64_values, [&](double value) { return is_marker(value, 8); }, NAN);
+  if (is_marker(0, 8) && std::exchange(warns_of_zeros_, false))
+    warn(options_.on_warning, say("{}: the entries that LIBSVM leaves out are 0, and not missing, "
+                                  "in spite of [[missing=0]]",
+                                  source.name()));
 }
 
 }  // namespace batchbayes::detail

@@ -7,7 +7,7 @@
 #include <charconv>
 
 #include "core/base/say.hpp"
-#include "io/files/extension.hpp"
+#include "io/files/format.hpp"
 #include "io/files/gzip.hpp"
 #include "io/files/output_file.hpp"
 #include "io/files/text.hpp"
@@ -105,6 +105,8 @@ class CsvSink final : public TableSink {
   }
 
   void append_text(std::string_view text, std::string& out) {
+    std::string shown;
+    if (is_for_terminal_) text = shown = printable(text);
     const bool defuses = !exact_text_ && looks_like_formula(text);
     const bool quotes = std::any_of(text.begin(), text.end(), [this](char byte) {
       return byte == delimiter_ || byte == '"' || byte == '\n' || byte == '\r';
@@ -135,6 +137,7 @@ class CsvSink final : public TableSink {
   }
 
   OutputFile file_;
+  bool is_for_terminal_ = file_.is_terminal();
   char delimiter_;
   bool packs_;
   bool exact_text_;

@@ -47,18 +47,37 @@ class CsvSource final : public TableSource {
   [[nodiscard]] Spelling spelling() const override { return Spelling::cells; }
 
   std::vector<bool> find_text() override {
-    std::vector<Index> words_less_numbers(layout_.names.size());
+    struct Cells {
+      Index words_less_numbers = 0;
+      bool are_all_digits = true;
+      bool any_is_padded = false;
+    };
+    std::vector<Cells> columns(layout_.names.size());
+    const Vocabulary markers(options_.missing);
     for_each_first_cell([&](Index column, std::string_view cell) {
       if (std::isnan(parse_cell(cell).value_or(0)) ||
-          std::count(options_.missing.begin(), options_.missing.end(), cell) > 0)
+          (!options_.missing.empty() && markers.find(cell)))
         return;
-      words_less_numbers[column] += is_number_anywhere(cell) ? -1 : 1;
+      Cells& cells = columns[column];
+      cells.words_less_numbers += is_number_anywhere(cell) ? -1 : 1;
+      cells.are_all_digits &= cell.find_first_not_of("0123456789") == std::string_view::npos;
+      cells.any_is_padded |= cell.size() > 1 && cell[0] == '0';
     });
     // A few words among numbers are more likely slips than categories, and are reported as such.
+    // Digits with zeros before them are codes, such as postcodes.
     std::vector<bool> text;
-    text.reserve(words_less_numbers.size());
-    for (const Index balance : words_less_numbers) text.push_back(balance > 0);
+    text.reserve(columns.size());
+    for (const Cells& cells : columns)
+      text.push_back(cells.words_less_numbers > 0 || (cells.are_all_digits && cells.any_is_padded));
     return text;
+  }
+
+  [[nodiscard]] std::vector<std::string> first_cells(Index wanted) const override {
+    std::vector<std::string> cells;
+    for_each_first_cell([&](Index column, std::string_view cell) {
+      if (column == wanted) cells.emplace_back(cell);
+    });
+    return cells;
   }
 
   void select(ColumnPositions columns) override { columns_ = std::move(columns); }
@@ -131,6 +150,7 @@ class CsvSource final : public TableSource {
       // In a table of one column, empty quotes are how a missing value is written.
       if (!is_blank(text, layout_.delimiter) || (layout_.names.size() == 1 && text == "\"\"")) {
         warn_of_hollow_row();
+        if (records_.place().second > record->line + 1) warn_of_swallowed_rows(*record);
         return record;
       }
       if (hollow_line_ == 0 && text.find(layout_.delimiter) != std::string_view::npos)
@@ -144,6 +164,25 @@ class CsvSource final : public TableSource {
     warn(on_warning_,
          fmt::format("{}, line {}: a line of only delimiters is not taken as a row, here or below",
                      name(), std::exchange(hollow_line_, -1)));
+  }
+
+  /// A stray quote and the next one make all between them one value. Unlike prose, each line of
+  /// that has a row's worth of delimiters.
+  void warn_of_swallowed_rows(const Record& record) {
+    const std::string_view text = records_.text(record);
+    for (std::size_t at = 0, end = 0; !warned_of_quotes_ && at < text.size(); at = end + 1) {
+      end = std::min(text.find('\n', at), text.size());
+      const std::string_view line = text.substr(at, end - at);
+      const bool is_empty = line.empty() || line == "\r";
+      if (!is_empty && std::ranges::count(line, layout_.delimiter) <
+                           std::max<Index>(std::ssize(layout_.names) - 1, 1))
+        return;
+    }
+    if (std::exchange(warned_of_quotes_, true)) return;
+    warn(on_warning_,
+         fmt::format("{}, line {}: a quoted value runs on to line {}, and what it holds looks like "
+                     "rows, which are then lost; write a quote in a value as \"\", within quotes",
+                     name(), record.line, records_.place().second - 1));
   }
 
   /// A file that was cut short is no bad row to be passed over.
@@ -166,6 +205,7 @@ class CsvSource final : public TableSource {
   std::unique_ptr<RowParser> parser_;
   std::vector<Record> rows_;
   Index hollow_line_ = 0;  ///< -1 once it has been warned of.
+  bool warned_of_quotes_ = false;
 };
 
 }  // namespace

@@ -69,9 +69,7 @@ class RowParser::Row {
     const Uses& uses = parser_.uses_[column];
     if (uses.kept >= 0) chunk_.kept[uses.kept].push_back(field);
     if (uses.feature < 0 && !uses.is_label && !uses.is_weight) return;
-    std::string_view text = trimmed(field);
-    if (std::find(parser_.missing_.begin(), parser_.missing_.end(), text) != parser_.missing_.end())
-      text = {};
+    const std::string_view text = trimmed(field);
     if (uses.feature >= 0) {
       batch_.float64_values[row_ * batch_.features + uses.feature] =
           uses.dictionary >= 0 ? chunk_.categories[uses.dictionary].add(text)
@@ -82,6 +80,7 @@ class RowParser::Row {
   }
 
   double number(std::string_view text, Index column) {
+    if (std::ranges::count(parser_.missing_, text) > 0) return missing_value;
     const NumberStyle::Reading reading = parser_.style_.read(text);
     if (reading.value) return *reading.value;
     if (reading.is_ambiguous) {
@@ -142,8 +141,10 @@ RowParser::RowParser(const CsvLayout& layout, ColumnPositions columns, NumberSty
   for (std::int32_t i = 0; i < std::ssize(columns_.keep); ++i) uses_[columns_.keep[i]].kept = i;
   if (columns_.label) uses_[*columns_.label].is_label = true;
   if (columns_.weight) uses_[*columns_.weight].is_weight = true;
-  const bool numbers_may_be_missing =
-      std::any_of(missing_.begin(), missing_.end(), is_number_anywhere);
+  // The binding finds plain numbers by their values.
+  const bool numbers_may_be_missing = std::ranges::any_of(missing_, [](const std::string& marker) {
+    return is_number_anywhere(marker) && !label_number(marker);
+  });
   for (Uses& uses : uses_)
     uses.is_just_a_number = uses.feature >= 0 && uses.dictionary < 0 && uses.kept < 0 &&
                             !uses.is_label && !uses.is_weight && !numbers_may_be_missing;

@@ -1,106 +1,31 @@
-// LIBSVM text: a label, then index:value for each feature that is not zero.
-#include <fmt/core.h>
+#include "io/tables/libsvm/svm_source.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include <batchbayes/limits.hpp>
 
 #include "core/base/say.hpp"
-#include "io/files/extension.hpp"
-#include "io/files/text.hpp"
-#include "io/files/text_records.hpp"
+#include "io/files/format.hpp"
+#include "io/tables/libsvm/svm_lines.hpp"
 #include "io/tables/row_problems.hpp"
-#include "io/tables/table_source.hpp"
 
 namespace batchbayes::detail {
 namespace {
 
-class SvmLines {
- public:
-  SvmLines(InputFile file, const ReadOptions& options)
-      : records_({std::move(file), options.csv.encoding, options.on_warning}) {}
-
-  /// Moves to the next line that has a row.
-  bool next() {
-    for (;;) {
-      records_.forget();
-      const auto record = records_.next();
-      if (!record) return false;
-      line_ = record->line;
-      std::string_view rest = records_.text(*record);
-      rest = rest.substr(0, rest.find('#'));
-      label_ = {};
-      entries_.clear();
-      problem_.clear();
-      for (std::string_view word; problem_.empty() && !(word = take_word(rest)).empty();)
-        read_word(word);
-      if (label_.empty() && entries_.empty() && problem_.empty()) continue;
-      std::sort(entries_.begin(), entries_.end(),
-                [](const auto& a, const auto& b) { return a.first < b.first; });
-      const auto twice =
-          std::adjacent_find(entries_.begin(), entries_.end(),
-                             [](const auto& a, const auto& b) { return a.first == b.first; });
-      if (twice != entries_.end())
-        problem_ = fmt::format("index {} is there twice; sum or remove one", twice->first);
-      if (!problem_.empty()) entries_.clear();
-      return true;
-    }
-  }
-
-  [[nodiscard]] const TextRecords& records() const { return records_; }
-  [[nodiscard]] Index line() const { return line_; }
-  [[nodiscard]] std::string_view label() const { return label_; }
-  [[nodiscard]] const std::vector<std::pair<Index, double>>& entries() const { return entries_; }
-  /// Empty unless the line cannot be read.
-  [[nodiscard]] const std::string& problem() const { return problem_; }
-
- private:
-  static std::string_view take_word(std::string_view& rest) {
-    constexpr std::string_view spaces = " \t\r";
-    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(spaces)));
-    const std::string_view word = rest.substr(0, rest.find_first_of(spaces));
-    rest.remove_prefix(word.size());
-    return word;
-  }
-
-  void read_word(std::string_view word) {
-    const std::size_t colon = word.find(':');
-    if (colon == std::string_view::npos && label_.empty() && entries_.empty()) {
-      if (word.find(',') != std::string_view::npos)
-        problem_ = "the row has several labels, or the file is CSV; give each row one class";
-      label_ = word.starts_with('+') && label_number(word) ? word.substr(1) : word;
-      return;
-    }
-    if (word.starts_with("qid:")) return;
-    Index index = -1;
-    const bool paired =
-        colon != std::string_view::npos && colon + 1 < word.size() &&
-        std::from_chars(word.data(), word.data() + colon, index).ptr == word.data() + colon;
-    const auto value = paired ? parse_cell(word.substr(colon + 1)) : std::nullopt;
-    if (!value || index < 0 || index > limits::sparse_index) {
-      problem_ = fmt::format("'{}' is not index:value with an index from 0 to {}; correct it",
-                             excerpt(word), limits::sparse_index);
-    }
-    entries_.emplace_back(index, value.value_or(0));
-  }
-
-  TextRecords records_;
-  std::string problem_;
-  Index line_ = 0;
-  std::string_view label_;
-  std::vector<std::pair<Index, double>> entries_;
-};
-
 class SvmSource final : public TableSource {
  public:
-  SvmSource(InputFile file, const SvmShape& shape, const ReadOptions& options)
+  SvmSource(InputFile file, SvmShape shape, const ReadOptions& options)
       : lines_(std::move(file), options),
-        shape_(shape),
-        names_(shape.features),
+        base_(lines_.stated_base().value_or(shape.base)),
+        is_base_guessed_(!lines_.stated_base() && !shape.is_base_known),
+        width_(std::ssize(shape.features)),
+        names_(std::move(shape.features)),
         on_warning_(options.on_warning) {
-    names_.emplace_back(svm_label);
+    // The labels have no name, so they answer to that of the model's.
+    const bool is_free = !options.label.empty() && std::ranges::count(names_, options.label) == 0;
+    names_.reserve(width_ + 1);
+    names_.emplace_back(is_free ? options.label : svm_label);
     const std::string_view start = lines_.records().text();
     const InputFile& input = lines_.records().file();
     if (input.size() > 0)
@@ -123,7 +48,7 @@ class SvmSource final : public TableSource {
     for (; batch.rows < most_rows && batch.column_indices.size() < most_entries && lines_.next();
          ++batch.rows) {
       if (!lines_.problem().empty()) problems.note(batch.rows, {}, lines_.problem());
-      for (const auto& [index, value] : lines_.entries()) append(index, value, batch);
+      append_entries(batch);
       batch.row_starts.push_back(std::ssize(batch.column_indices));
       if (reads_labels_) batch.label_codes.push_back(labels.add(lines_.label()));
       kept->push_back(lines_.label());
@@ -132,100 +57,146 @@ class SvmSource final : public TableSource {
     batch.label_names = labels.names();
     batch.kept.assign(kept_columns_, kept);
     problems.add_to(batch);
+    if (batch.rows == 0) check_base();
   }
 
   Index skip(Index rows) override {
     Index skipped = 0;
-    while (skipped < rows && lines_.next()) ++skipped;
+    for (; skipped < rows && lines_.next(); ++skipped) note_range();
+    if (skipped < rows) check_base();
     return skipped;
   }
 
   void select(ColumnPositions columns) override {
     reads_labels_ = columns.label.has_value();
     kept_columns_ = columns.keep.size();
-    const Index label = std::ssize(shape_.features);
-    if (columns.weight || columns.label.value_or(label) != label ||
-        !std::is_sorted(columns.features.begin(), columns.features.end()) ||
-        std::any_of(columns.keep.begin(), columns.keep.end(),
-                    [&](Index j) { return j != label; })) {
+    const auto is_label = [&](Index column) { return column == width_; };
+    if (columns.weight || !is_label(columns.label.value_or(width_)) ||
+        !std::ranges::all_of(columns.keep, is_label) ||
+        std::ranges::any_of(columns.features, is_label))
       throw UsageError(
-          say("in a LIBSVM file only 'label' can be the label or be kept, there are no weights, "
-              "and [[features]] go in order"));
-    }
+          "in a LIBSVM file only 'label' can be the label or be kept, it is no feature, and there "
+          "are no weights");
     feature_of_.assign(names_.size(), -1);
     for (std::int32_t j = 0; j < std::ssize(columns.features); ++j)
       feature_of_[columns.features[j]] = j;
   }
 
  private:
-  void append(Index index, double value, TableBatch& batch) {
-    const Index column = index - shape_.first_index;
-    if (column < 0) {
+  void note_range() {
+    if (lines_.entries().empty()) return;
+    lowest_ = std::min(lowest_, lines_.entries().front().first);
+    highest_ = std::max(highest_, lines_.entries().back().first);
+  }
+
+  void append_entries(TableBatch& batch) {
+    note_range();
+    if (lowest_ < base_) {
       throw DataError(
-          fmt::format("{}, line {}: there is an index 0, but the model's count from 1; write the "
-                      "file with zero_based=False",
-                      name(), lines_.line()));
+          say("{}, line {}: there is an index 0, but indices are taken to count from 1; add "
+              "[[index_base=0]], or write the file with zero_based=False",
+              name(), lines_.line()));
     }
-    if (column < std::ssize(shape_.features)) {
-      if (feature_of_[column] < 0) return;
-      batch.column_indices.push_back(feature_of_[column]);
-      batch.float64_values.push_back(value);
-    } else if (!std::exchange(warned_, true)) {
+    if (highest_ - base_ >= width_ && !std::exchange(warned_, true)) {
       warn(on_warning_,
-           fmt::format(
-               "{}, line {}: index {} is beyond those seen in training; all such are skipped",
-               name(), lines_.line(), index));
+           say("{}, line {}: index {} is beyond those seen in training; all such are skipped",
+               name(), lines_.line(), highest_));
+    }
+    row_.clear();
+    for (const auto& [index, value] : lines_.entries()) {
+      if (index - base_ < width_ && feature_of_[index - base_] >= 0)
+        row_.emplace_back(feature_of_[index - base_], value);
+    }
+    if (!std::ranges::is_sorted(row_)) std::ranges::sort(row_);
+    for (const auto& [feature, value] : row_) {
+      batch.column_indices.push_back(feature);
+      batch.float64_values.push_back(value);
     }
   }
 
+  /// Warns if the indices end just where those of the other base would.
+  void check_base() {
+    const Index other = 1 - base_;
+    if (!std::exchange(is_base_guessed_, false) || lowest_ == 0 || highest_ != other + width_ - 1)
+      return;
+    warn(on_warning_, say("{}: its indices are taken to count from {}, but the highest is {} and "
+                          "the model has {} columns; if they count from {}, every feature is "
+                          "misplaced, so give [[index_base={}]]",
+                          name(), base_, highest_, width_, other, other));
+  }
+
   SvmLines lines_;
-  const SvmShape& shape_;
+  Index base_;
+  bool is_base_guessed_;
+  Index width_;
   std::vector<std::string> names_;
   WarningHandler on_warning_;
   std::vector<std::int32_t> feature_of_;
+  std::vector<std::pair<std::int32_t, double>> row_;
+  Index lowest_ = limits::sparse_index;
+  Index highest_ = -1;
   bool warned_ = false;
   Index estimated_rows_ = 0;
   bool reads_labels_ = false;
   std::size_t kept_columns_ = 0;
 };
 
-SvmShape numbered(Index first_index, Index count) {
-  SvmShape shape{first_index, {}};
-  for (Index j = 0; j < count; ++j) shape.features.push_back(fmt::format("x{}", first_index + j));
+}  // namespace
+
+bool starts_with_libsvm(const Tables& tables, const ReadOptions& options) {
+  return !tables.files.empty() &&
+         format_of(tables.files[0], *tables.inputs->look_at(tables.files[0], true), options) ==
+             Format::libsvm;
+}
+
+std::optional<SvmShape> scan_svm_shape(const Tables& tables, const ReadOptions& options) {
+  ReadOptions quiet = options;
+  quiet.on_warning = [](const std::string& /*given when the file is read*/) {};
+  std::optional<SvmShape> shape;
+  Index stated_width = 0;
+  Index highest_unstated = -1;
+  for (const std::filesystem::path& path : tables.files) {
+    const auto file = tables.inputs->look_at(path, shape || path == tables.files[0]);
+    if (!file || format_of(path, *file, options) != Format::libsvm) continue;
+    file->make_seekable();
+    SvmLines lines(file->again(), quiet);
+    const auto stated = lines.stated_base();
+    Index lowest = stated.value_or(1);
+    Index highest = -1;
+    while (lines.next()) {
+      if (lines.entries().empty()) continue;
+      if (!stated) lowest = std::min(lowest, lines.entries().front().first);
+      highest = std::max(highest, lines.entries().back().first);
+    }
+    if (!shape) shape.emplace();
+    shape->base = std::min(shape->base, lowest);
+    shape->is_base_known = shape->is_base_known || stated || lowest == 0;
+    if (stated) stated_width = std::max(stated_width, highest + 1 - *stated);
+    if (!stated) highest_unstated = std::max(highest_unstated, highest);
+  }
+  if (shape)
+    shape->features =
+        numbered_columns(shape->base, std::max(stated_width, highest_unstated + 1 - shape->base));
   return shape;
 }
 
-}  // namespace
-
-SvmShape scan_svm_shape(const std::vector<std::filesystem::path>& files,
-                        const ReadOptions& options) {
-  const ReadOptions quiet{.csv = options.csv, .on_warning = [](const std::string&) {}};
-  Index first = 1;
-  Index last = 0;
-  for (const std::filesystem::path& file : files) {
-    if (!is_svm(file)) continue;
-    for (SvmLines lines{InputFile(file), quiet}; lines.next();) {
-      if (lines.entries().empty()) continue;
-      first = std::min(first, lines.entries().front().first);
-      last = std::max(last, lines.entries().back().first);
-    }
-  }
-  return numbered(first, last - first + 1);
-}
-
 SvmShape svm_shape_for(const Schema& schema) {
-  if (schema.unnamed_columns == 0) return {1, schema.features};
-  return numbered(schema.features[0] == "x0" ? 0 : 1, schema.unnamed_columns);
+  Index base = schema.index_base.value_or(1);
+  Index highest = base + schema.unnamed_columns - 1;
+  for (const std::string& name : schema.features) {
+    const auto number = column_number(name);
+    if (!number || number > limits::sparse_index) return {.features = schema.features};
+    base = std::min(base, *number);
+    highest = std::max(highest, *number);
+  }
+  SvmShape shape{.base = base, .features = numbered_columns(base, highest + 1 - base)};
+  // A label that was a column of the training table has no index.
+  std::erase(shape.features, schema.label);
+  return shape;
 }
 
-bool is_svm(const std::filesystem::path& path) {
-  const std::string extension = data_extension(path);
-  return extension == ".svm" || extension == ".libsvm";
-}
-
-std::unique_ptr<TableSource> open_svm(InputFile file, const SvmShape& shape,
-                                      const ReadOptions& options) {
-  return std::make_unique<SvmSource>(std::move(file), shape, options);
+std::unique_ptr<TableSource> open_svm(InputFile file, SvmShape shape, const ReadOptions& options) {
+  return std::make_unique<SvmSource>(std::move(file), std::move(shape), options);
 }
 
 }  // namespace batchbayes::detail

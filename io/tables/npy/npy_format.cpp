@@ -83,10 +83,6 @@ class HeaderParser {
 
 }  // namespace
 
-bool is_npy(const std::filesystem::path& path, std::string_view start) {
-  return start.starts_with(magic) || lower_case(path.extension().string()) == ".npy";
-}
-
 NpyHeader read_npy_header(const InputFile& file) {
   const Index size = file.size().value_or(0);
   std::array<char, 12> lead{};

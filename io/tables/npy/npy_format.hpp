@@ -38,8 +38,6 @@ struct NpyHeader {
   Index data_offset = 0;
 };
 
-bool is_npy(const std::filesystem::path& path, std::string_view start);
-
 /// Also checks that the file holds what the header claims.
 NpyHeader read_npy_header(const InputFile& file);
 

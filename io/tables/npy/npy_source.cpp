@@ -28,6 +28,23 @@ class NpySource final : public TableSource {
     return static_cast<double>(next_row_) / static_cast<double>(std::max<Index>(header_.rows, 1));
   }
 
+  [[nodiscard]] ColumnType type_of(Index /*column*/) const override {
+    if (type_.is_text()) return {.kind = ColumnType::Kind::text, .description = "text"};
+    return {.float_bytes = type_.kind == 'f' ? type_.bytes : 8};
+  }
+
+  [[nodiscard]] std::vector<std::string> first_cells(Index column) const override {
+    std::vector<std::string> cells;
+    std::string bytes(type_.bytes, ' ');
+    for (Index row = 0; row < std::min<Index>(header_.rows, 100); ++row) {
+      const Index place =
+          header_.column_major ? column * header_.rows + row : row * header_.columns + column;
+      file_.read_at(header_.data_offset + place * type_.bytes, bytes.data(), type_.bytes);
+      cells.push_back(type_.text(bytes.data()));
+    }
+    return cells;
+  }
+
   void select(ColumnPositions columns) override {
     columns_ = std::move(columns);
     if (type_.is_text() && (!columns_.features.empty() || columns_.weight))

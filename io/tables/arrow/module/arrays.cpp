@@ -37,6 +37,12 @@ ArrowColumn column_of(const arrow::DataType& type) {
   return ArrowColumn(exported);
 }
 
+ArrowColumn column_of(const arrow::Schema& schema) {
+  ArrowSchema exported{};
+  checked(arrow::ExportSchema(schema, &exported));
+  return ArrowColumn(exported);
+}
+
 ArrowColumn column_of(const arrow::Array& array, const ArrowColumn& like) {
   ArrowArray values{};
   checked(arrow::ExportArray(array, &values));

@@ -14,6 +14,7 @@ using SharedType = std::shared_ptr<arrow::DataType>;
 SharedType type_of(const ArrowColumn& column);
 SharedArray array_of(const ArrowColumn& column);
 ArrowColumn column_of(const arrow::DataType& type);
+ArrowColumn column_of(const arrow::Schema& schema);
 /// `like` has the array's type.
 ArrowColumn column_of(const arrow::Array& array, const ArrowColumn& like);
 

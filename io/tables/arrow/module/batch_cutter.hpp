@@ -3,8 +3,10 @@
 
 #include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 
 #include "io/tables/arrow/module/arrays.hpp"
@@ -17,16 +19,31 @@ class BatchCutter {
  public:
   using Batch = std::shared_ptr<arrow::RecordBatch>;
 
+  /// So many bytes of long values end a batch early.
+  static constexpr Index most_bytes = Index{32} << 20;
+
   /// `next` gives null at the end.
   explicit BatchCutter(std::function<Batch()> next) : next_(std::move(next)) {}
+
+  /// Reads ahead, and returns how many of these rows to `take` at once; 0 only at the end.
+  Index ready(Index rows) {
+    Index count = 0;
+    Index bytes = 0;
+    for (std::size_t b = 0; count < rows && bytes < most_bytes && (b < ahead_.size() || fetch());
+         ++b) {
+      count += ahead_[b]->num_rows();
+      bytes += arrow::util::TotalBufferSize(*ahead_[b]);
+    }
+    return std::min(count, rows);
+  }
 
   /// An array for each column; none at the end.
   std::vector<SharedArray> take(Index rows) {
     std::vector<arrow::ArrayVector> pieces;
-    advance(rows, [&](Index count) {
-      pieces.resize(batch_->num_columns());
-      for (int c = 0; c < batch_->num_columns(); ++c)
-        pieces[c].push_back(batch_->column(c)->Slice(used_, count));
+    advance(rows, [&](const arrow::RecordBatch& batch, Index count) {
+      pieces.resize(batch.num_columns());
+      for (int c = 0; c < batch.num_columns(); ++c)
+        pieces[c].push_back(batch.column(c)->Slice(0, count));
     });
     std::vector<SharedArray> columns;
     columns.reserve(pieces.size());
@@ -36,32 +53,38 @@ class BatchCutter {
   }
 
   Index skip(Index rows) {
-    return advance(rows, [](Index /*count*/) {});
+    return advance(rows, [](const arrow::RecordBatch& /*batch*/, Index /*count*/) {});
   }
 
  private:
+  /// Queues the next batch that has rows. False at the end.
+  bool fetch() {
+    while (!has_ended_) {
+      const Batch batch = next_();
+      has_ended_ = !batch;
+      if (has_ended_ || batch->num_rows() == 0) continue;
+      ahead_.push_back(batch);
+      return true;
+    }
+    return false;
+  }
+
   template <class Visit>
   Index advance(Index rows, Visit visit) {
     Index done = 0;
-    while (done < rows && !has_ended_) {
-      if (!batch_) {
-        batch_ = next_();
-        used_ = 0;
-        has_ended_ = !batch_;
-        continue;
-      }
-      const Index count = std::min(rows - done, batch_->num_rows() - used_);
-      if (count > 0) visit(count);
+    while (done < rows && (!ahead_.empty() || fetch())) {
+      const Batch batch = ahead_.front();
+      const Index count = std::min(rows - done, batch->num_rows());
+      visit(*batch, count);
       done += count;
-      used_ += count;
-      if (used_ == batch_->num_rows()) batch_.reset();
+      ahead_.pop_front();
+      if (count < batch->num_rows()) ahead_.push_front(batch->Slice(count));
     }
     return done;
   }
 
   std::function<Batch()> next_;
-  Batch batch_;
-  Index used_ = 0;
+  std::deque<Batch> ahead_;
   bool has_ended_ = false;
 };
 

@@ -15,7 +15,7 @@ class FileReader final : public ArrowBatches {
     const auto damaged = [&](const std::exception& error) {
       return FileError(fmt::format(
           "{} is cut short, damaged or not {} ({}); copy or write it again", file_.name(),
-          format_ == ArrowFormat::parquet ? "Parquet" : "Arrow IPC", error.what()));
+          format_ == Format::parquet ? "Parquet" : "Arrow IPC", error.what()));
     };
     try {
       return work();
@@ -27,17 +27,19 @@ class FileReader final : public ArrowBatches {
   }
 
  public:
-  FileReader(InputFile file, ArrowFormat format)
+  FileReader(InputFile file, Format format)
       : file_(std::move(file)),
         format_(format),
         input_(guarded([&] {
-          return format == ArrowFormat::parquet ? open_parquet(file_) : open_ipc(file_, format);
+          return format == Format::parquet ? open_parquet(file_) : open_ipc(file_, format);
         })),
-        schema_(guarded([&] { return column_of(*arrow::struct_(input_->schema()->fields())); })) {}
+        schema_(guarded([&] { return column_of(*input_->schema()); })) {}
 
   [[nodiscard]] ArrowColumn schema() const override { return schema_; }
   [[nodiscard]] Index rows() const override { return input_->rows(); }
   [[nodiscard]] double share_read() const override { return input_->share_read(); }
+
+  [[nodiscard]] bool lacks_end_marker() const override { return input_->lacks_end_marker(); }
 
   std::optional<ArrowColumn> first_values(int field) override {
     return guarded([&] {
@@ -66,7 +68,7 @@ class FileReader final : public ArrowBatches {
 
  private:
   InputFile file_;
-  ArrowFormat format_;
+  Format format_;
   std::unique_ptr<ArrowInput> input_;
   ArrowColumn schema_;
   std::vector<int> fields_;
@@ -74,7 +76,7 @@ class FileReader final : public ArrowBatches {
 
 }  // namespace
 
-std::unique_ptr<ArrowBatches> open_file_reader(InputFile file, ArrowFormat format) {
+std::unique_ptr<ArrowBatches> open_file_reader(InputFile file, Format format) {
   return std::make_unique<FileReader>(std::move(file), format);
 }
 

@@ -2,6 +2,7 @@
 #include <arrow/array.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/core.h>
 #include <parquet/arrow/writer.h>
@@ -20,18 +21,29 @@ bool holds_text(const arrow::DataType& type) {
   return arrow::is_base_binary_like(type.id()) || arrow::is_binary_view_like(type.id());
 }
 
+/// Polars' categories are dictionaries of views, which Arrow cannot write to Parquet or decode.
+SharedType writable(const SharedType& type) {
+  if (const auto* coded = dynamic_cast<const arrow::DictionaryType*>(type.get());
+      coded != nullptr && coded->value_type()->id() == arrow::Type::STRING_VIEW)
+    return arrow::dictionary(coded->index_type(), arrow::utf8(), coded->ordered());
+  arrow::FieldVector fields = type->fields();
+  for (auto& field : fields) field = field->WithType(writable(field->type()));
+  if (type->id() == arrow::Type::LARGE_LIST) return arrow::large_list(fields[0]);
+  return type->id() == arrow::Type::STRUCT ? arrow::struct_(fields) : type;
+}
+
 class FileWriter final : public ArrowWriter {
  public:
-  FileWriter(const std::filesystem::path& path, ArrowFormat format, const ArrowColumn& schema)
+  FileWriter(const std::filesystem::path& path, Format format, const ArrowColumn& schema)
       : name_(path.string()),
         format_(format),
         file_(std::make_shared<ArrowWritable>(path)),
         dictionaries_(schema.width()) {
     guarded([&] {
-      arrow::FieldVector fields = type_of(schema)->fields();
+      arrow::FieldVector fields = writable(type_of(schema))->fields();
       for (auto& field : fields) field = field->RemoveMetadata();
       schema_ = arrow::schema(fields);
-      format == ArrowFormat::parquet ? open_parquet() : open_ipc();
+      format == Format::parquet ? open_parquet() : open_ipc();
     });
   }
 
@@ -41,6 +53,7 @@ class FileWriter final : public ArrowWriter {
       for (int j = 0; j < columns.width(); ++j)
         arrays.push_back(conformed(array_of(columns.field(j)), j));
       const auto batch = arrow::RecordBatch::Make(schema_, columns.size(), arrays);
+      if (parquet_) limit_row_group(*batch);
       checked(parquet_ ? parquet_->WriteRecordBatch(*batch) : ipc_->WriteRecordBatch(*batch));
     });
   }
@@ -90,10 +103,24 @@ class FileWriter final : public ArrowWriter {
         parquet::ArrowWriterProperties::Builder().store_schema()->build()));
   }
 
+  /// Long kept values end a row group before it has its rows.
+  void limit_row_group(const arrow::RecordBatch& batch) {
+    constexpr Index most_bytes = Index{64} << 20;
+    if (long_value_bytes_ > most_bytes) {
+      checked(parquet_->NewBufferedRowGroup());
+      long_value_bytes_ = 0;
+    }
+    for (const SharedArray& column : batch.columns()) {
+      if (!arrow::is_fixed_width(column->type_id()))
+        long_value_bytes_ += arrow::util::ReferencedBufferSize(*column).ValueOr(
+            arrow::util::TotalBufferSize(*column));
+    }
+  }
+
   void open_ipc() {
     arrow::ipc::IpcWriteOptions options;
-    options.emit_dictionary_deltas = format_ == ArrowFormat::ipc_file;
-    ipc_ = checked(format_ == ArrowFormat::ipc_file
+    options.emit_dictionary_deltas = format_ == Format::ipc_file;
+    ipc_ = checked(format_ == Format::ipc_file
                        ? arrow::ipc::MakeFileWriter(file_, schema_, options)
                        : arrow::ipc::MakeStreamWriter(file_, schema_, options));
   }
@@ -101,6 +128,7 @@ class FileWriter final : public ArrowWriter {
   /// Later input files may have a kept column in another type, which is taken if no value changes.
   SharedArray conformed(SharedArray array, int column) {
     const SharedType& type = schema_->field(column)->type();
+    array = cast(array, writable(array->type()));
     if (!array->type()->Equals(type)) {
       const auto alike = [&](auto test) {
         return test(*plain_type(array->type())) && test(*plain_type(type));
@@ -118,7 +146,7 @@ class FileWriter final : public ArrowWriter {
             schema_->field(column)->name(), type->ToString(), array->type()->ToString()));
       }
     }
-    return format_ == ArrowFormat::ipc_file && type->id() == arrow::Type::DICTIONARY
+    return format_ == Format::ipc_file && type->id() == arrow::Type::DICTIONARY
                ? with_growing_dictionary(array, dictionaries_[column])
                : array;
   }
@@ -137,17 +165,18 @@ class FileWriter final : public ArrowWriter {
   }
 
   std::string name_;
-  ArrowFormat format_;
+  Format format_;
   std::shared_ptr<ArrowWritable> file_;
   std::vector<SharedArray> dictionaries_;
   std::shared_ptr<arrow::Schema> schema_;
   std::unique_ptr<parquet::arrow::FileWriter> parquet_;
+  Index long_value_bytes_ = 0;
   std::shared_ptr<arrow::ipc::RecordBatchWriter> ipc_;
 };
 
 }  // namespace
 
-std::unique_ptr<ArrowWriter> open_file_writer(const std::filesystem::path& path, ArrowFormat format,
+std::unique_ptr<ArrowWriter> open_file_writer(const std::filesystem::path& path, Format format,
                                               const ArrowColumn& schema) {
   return std::make_unique<FileWriter>(path, format, schema);
 }

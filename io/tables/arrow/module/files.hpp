@@ -19,17 +19,18 @@ class ArrowInput {
 
   /// Comes once, before the two below. The fields ascend, and no others are read.
   virtual void select(std::vector<int> fields) = 0;
-  /// An array for each selected field, of `most_rows` unless the file ends first. None at the end.
+  /// An array for each selected field, of `most_rows` at most. None at the end.
   virtual std::vector<SharedArray> read(Index most_rows) = 0;
   virtual Index skip(Index rows) = 0;
+  [[nodiscard]] virtual bool lacks_end_marker() const { return false; }
 };
 
 /// `file` has to outlive the input.
 std::unique_ptr<ArrowInput> open_parquet(InputFile& file);
-std::unique_ptr<ArrowInput> open_ipc(InputFile& file, ArrowFormat format);
+std::unique_ptr<ArrowInput> open_ipc(InputFile& file, Format format);
 
-std::unique_ptr<ArrowBatches> open_file_reader(InputFile file, ArrowFormat format);
-std::unique_ptr<ArrowWriter> open_file_writer(const std::filesystem::path& path, ArrowFormat format,
+std::unique_ptr<ArrowBatches> open_file_reader(InputFile file, Format format);
+std::unique_ptr<ArrowWriter> open_file_writer(const std::filesystem::path& path, Format format,
                                               const ArrowColumn& schema);
 std::optional<Index> bad_rows_in_parquet(const std::filesystem::path& path);
 

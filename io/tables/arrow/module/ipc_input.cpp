@@ -30,7 +30,7 @@ bool has_values(const SharedArray& array) { return array->null_count() < array->
 class IpcInput : public ArrowInput {
  public:
   std::vector<SharedArray> read(Index most_rows) final {
-    std::vector<SharedArray> columns = cutter_.take(most_rows);
+    std::vector<SharedArray> columns = cutter_.take(cutter_.ready(most_rows));
     position_ += columns.empty() ? 0 : columns[0]->length();
     return columns;
   }
@@ -101,9 +101,9 @@ class IpcStream final : public IpcInput {
  public:
   explicit IpcStream(InputFile& file)
       : file_(file),
-        reader_(checked(arrow::ipc::RecordBatchStreamReader::Open(
-            std::make_shared<ArrowReadable>(file), options_for({})))) {
-    if (const Batch first = validated(checked(reader_->Next()))) {
+        bytes_(std::make_shared<ArrowReadable>(file)),
+        reader_(checked(arrow::ipc::RecordBatchStreamReader::Open(bytes_, options_for({})))) {
+    if (const Batch first = validated(fetch())) {
       ahead_.push_back(first);
       if (file.size())
         rows_ = static_cast<Index>(static_cast<double>(first->num_rows()) / file.share_read());
@@ -118,21 +118,37 @@ class IpcStream final : public IpcInput {
     for (std::size_t b = 0; b < ahead_.size(); ++b) {
       if (has_values(ahead_[b]->column(field))) return ahead_[b]->column(field);
       if (b + 1 < ahead_.size()) continue;
-      if (const Batch more = validated(checked(reader_->Next()))) ahead_.push_back(more);
+      if (const Batch more = validated(fetch())) ahead_.push_back(more);
     }
     return nullptr;
   }
 
   void select(std::vector<int> fields) override { fields_ = std::move(fields); }
 
+  [[nodiscard]] bool lacks_end_marker() const override { return lacks_end_marker_.value_or(false); }
+
  private:
+  Batch fetch() {
+    if (lacks_end_marker_) return nullptr;
+    if (Batch batch = checked(reader_->Next())) return batch;
+    // The reader stops at the marker, and meets the end of the bytes only if there is none.
+    lacks_end_marker_ = bytes_->has_met_end();
+    if (char more = 0; checked(bytes_->Read(1, &more)) > 0)
+      throw DataError(
+          file_.name() +
+          " goes on after the end of its Arrow stream; give streams that were joined one by one");
+    return nullptr;
+  }
+
   Batch next() override {
-    const Batch batch = ahead_.empty() ? checked(reader_->Next()) : ahead_.front();
+    const Batch batch = ahead_.empty() ? fetch() : ahead_.front();
     if (!ahead_.empty()) ahead_.pop_front();
     return batch ? checked(batch->SelectColumns(fields_)) : nullptr;
   }
 
   const InputFile& file_;
+  std::shared_ptr<ArrowReadable> bytes_;
+  std::optional<bool> lacks_end_marker_;  ///< Set at the end.
   std::shared_ptr<arrow::RecordBatchReader> reader_;
   std::deque<Batch> ahead_;
   std::vector<int> fields_;
@@ -141,8 +157,8 @@ class IpcStream final : public IpcInput {
 
 }  // namespace
 
-std::unique_ptr<ArrowInput> open_ipc(InputFile& file, ArrowFormat format) {
-  if (format == ArrowFormat::ipc_file) return std::make_unique<IpcFile>(file);
+std::unique_ptr<ArrowInput> open_ipc(InputFile& file, Format format) {
+  if (format == Format::ipc_file) return std::make_unique<IpcFile>(file);
   return std::make_unique<IpcStream>(file);
 }
 

@@ -7,12 +7,11 @@ namespace {
 
 class ArrowCpp final : public ArrowLibrary {
  public:
-  [[nodiscard]] std::unique_ptr<ArrowBatches> open(InputFile file,
-                                                   ArrowFormat format) const override {
+  [[nodiscard]] std::unique_ptr<ArrowBatches> open(InputFile file, Format format) const override {
     return open_file_reader(std::move(file), format);
   }
   [[nodiscard]] std::unique_ptr<ArrowWriter> create(const std::filesystem::path& path,
-                                                    ArrowFormat format,
+                                                    Format format,
                                                     const ArrowColumn& schema) const override {
     return open_file_writer(path, format, schema);
   }

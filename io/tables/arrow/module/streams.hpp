@@ -29,6 +29,7 @@ class ArrowReadable final : public arrow::io::InputStream {
       const Index count =
           file_.read_some({static_cast<char*>(out), static_cast<std::size_t>(bytes)});
       position_ += count;
+      has_met_end_ = has_met_end_ || count < bytes;
       return count;
     } catch (const Error& error) {
       return arrow::Status::IOError(error.what());
@@ -45,9 +46,12 @@ class ArrowReadable final : public arrow::io::InputStream {
     return buffer;
   }
 
+  [[nodiscard]] bool has_met_end() const { return has_met_end_; }
+
  private:
   InputFile& file_;
   Index position_ = 0;
+  bool has_met_end_ = false;
 };
 
 inline std::shared_ptr<arrow::io::RandomAccessFile> random_access_to(InputFile& file) {
