@@ -2,6 +2,7 @@ import io
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,29 @@ class Program:
         assert done.stdout == ""
         assert self.files() == before
 
+    def warns(self, command, *parts, **options):
+        warnings = self.run(command, **options).stderr.partition("warning:")[2]
+        assert warnings and all(part in warnings for part in parts), warnings
+
+    def quiet(self, command, *more):
+        done = self.run(command, *more)
+        assert "warning" not in done.stderr
+        return done
+
+    def shell(self, line):
+        """`$BB` is the program."""
+        environment = os.environ | {"BB": str(PROGRAM)}
+        return subprocess.run(["bash", "-c", line], env=environment, capture_output=True, text=True)
+
+    def peak_bytes(self, command):
+        # A child's peak starts from its parent's, so a small process stands between.
+        script = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        words = [sys.executable, "-S", "-c", script, PROGRAM, *command.split()]
+        return 1024 * int(subprocess.check_output(words))
+
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
@@ -66,6 +90,28 @@ def iris(program):
     """The table. A QDA model of it is in iris.model."""
     program.run("fit iris.csv --model qda --label species -o iris.model")
     return pd.read_csv("iris.csv")
+
+
+@pytest.fixture
+def rows(program):
+    """Three classes y that lie far apart in a to d, in t.csv. An LDA model of them is in m."""
+    y = np.arange(150) % 3
+    noise = np.random.default_rng(0).normal(0, 0.3, (150, 4))
+    values = noise + np.array([5, 3.4, 1.5, 0.3]) + y[:, None] * [0.8, -0.3, 2, 0.9]
+    table = pd.DataFrame(values.round(2), columns=list("abcd")).assign(y=y)
+    table.to_csv("t.csv", index=False)
+    program.run("fit t.csv --model lda --label y -o m")
+    return table
+
+
+@pytest.fixture(params=["Arrow C++", "pyarrow"])
+def either_arrow(request):
+    """Has the Python jobs read and write files through each of the two libraries."""
+    from batchbayes import _core
+
+    _core.prefer_pyarrow(request.param == "pyarrow")
+    yield
+    _core.prefer_pyarrow(False)
 
 
 @pytest.fixture

@@ -103,12 +103,14 @@ def test_statistics_that_do_not_go_together(program, shards):
     assert "count twice" in program.run("fit lda.stats lda.stats -o m").stderr
 
 
-def test_files_of_format_version_2_still_open(program, root):
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_files_of_later_format_versions_still_open(program, root, version):
     """One class has more rows than features, and two have fewer."""
     saved = root / "tests/files"
     options = "--model qda --shrinkage oas"
     program.run(f"fit {saved}/v2-rows.csv --label label --unit-length {options} -o new")
-    program.run(f"fit {saved}/v2-qda.stats {options} -o old")
-    for model in ("old", saved / "v2-qda.model"):
+    program.run(f"fit {saved}/{version}-qda.stats {options} -o old")
+    for model in ("old", saved / f"{version}-qda.model"):
         expect_same_scores(program, saved / "v2-rows.csv", model, "new")
         assert program.json(f"inspect {model}")["low_rank"] == [None, 2, 1]
+        assert program.json(f"inspect {model}").get("missing") == {"v3": ["-999"]}.get(version)

@@ -16,7 +16,9 @@ from packaging.requirements import Requirement
 ROOT = Path(__file__).resolve().parents[2]
 DIST = ROOT / "build/dist"
 HAS_CUDA = (ROOT / "build/release/lib/libbatchbayes_cuda.so").exists()
-OURS_TO_CARRY = re.compile(r"/lib(batchbayes|hwy|tbb|fmt|openblas|xxhash|arrow|parquet)[^/]*\.so")
+OURS_TO_CARRY = re.compile(
+    r"/lib(batchbayes|hwy|tbb|fmt|openblas|xxhash|utf8proc|arrow|parquet)[^/]*\.so"
+)
 # The toolkit's libraries, which leaves out the driver's.
 NVIDIAS = re.compile(r"lib(cublas|cusolver|cusparse|nvJitLink)")
 PIP_LIBRARIES = "nvidia/cu13/lib"

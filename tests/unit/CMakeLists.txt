@@ -1,5 +1,6 @@
 add_executable(unit_tests
   arguments_test.cpp
+  container_test.cpp
   cross_check_test.cpp
   diagnostic_test.cpp
   early_termination_test.cpp
