@@ -123,6 +123,7 @@ struct Evaluation::State {
   }
 };
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the released signature.
 Evaluation::Evaluation(std::vector<std::string> classes, const EvaluationOptions& options)
     : state_(std::make_unique<State>(std::move(classes), options)) {}
 

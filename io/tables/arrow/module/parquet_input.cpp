@@ -31,7 +31,7 @@ bool has_text(const arrow::DataType& type) {
 }
 
 bool is_by_spark(const parquet::FileMetaData& file) {
-  const auto notes = file.key_value_metadata();
+  const auto& notes = file.key_value_metadata();
   return notes && notes->Contains("org.apache.spark.sql.parquet.row.metadata");
 }
 
