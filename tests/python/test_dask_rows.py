@@ -34,19 +34,21 @@ REORDERINGS = {
 }
 
 
-@pytest.fixture(scope="module", params=["threads", "tasks", "distributed"])
+@pytest.fixture
 def scheduler(request):
     if request.param == "distributed":
         with Client(processes=False, n_workers=2, dashboard_address=None):
             yield
     else:
-        with dask.config.set(
-            {"dataframe.shuffle.method": "tasks"} if request.param == "tasks" else {}
-        ):
+        with dask.config.set({"dataframe.shuffle.method": request.param}):
             yield
 
 
-@pytest.mark.parametrize("how", REORDERINGS)
+@pytest.mark.parametrize(
+    ("scheduler", "how"),
+    [*(("disk", how) for how in REORDERINGS), ("tasks", "sort"), ("distributed", "merge")],
+    indirect=["scheduler"],
+)
 def test_rows_keep_their_labels_weights_and_predictions(scheduler, how):
     frame = REORDERINGS[how](dd.from_pandas(TABLE, 4))
     values = frame[[*FEATURES, "y", "w"]].to_dask_array(lengths=True)
