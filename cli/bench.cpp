@@ -36,7 +36,7 @@ class Bench final : public Command {
         {"gpu_kernels",
          {&execution_.gpu_kernels, parse_gpu_kernels},
          "NAME",
-         "Only these: fma, tensor or library"},
+         "Only these: fma, tensor, library or pruned"},
         json_option(json_)};
     const Options of_fit = jobs::options_of(jobs::Verb::fit, request_);
     for (const char* name : {"shrinkage", "rank", "label", "labels", "ignore", "on_bad_row",
@@ -94,9 +94,12 @@ class Bench final : public Command {
       return;
     }
     const ModelTraits& model = traits_of(options_.model);
-    for (const GpuKernels kernels : {GpuKernels::fma, GpuKernels::tensor, GpuKernels::library}) {
-      const bool differs =
-          model.has_matrices() || (model.is_discriminative() && kernels != GpuKernels::tensor);
+    for (const GpuKernels kernels :
+         {GpuKernels::fma, GpuKernels::tensor, GpuKernels::library, GpuKernels::pruned}) {
+      const bool differs = kernels == GpuKernels::pruned
+                               ? model.has_class_matrices()
+                               : model.has_matrices() ||
+                                     (model.is_discriminative() && kernels != GpuKernels::tensor);
       if (is_automatic ? !differs : kernels != asked || asked == GpuKernels::fma) continue;
       try {
         Execution named = execution;

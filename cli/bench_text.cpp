@@ -107,6 +107,7 @@ Json to_json(const BenchResults& results) {
             {"fma_problem", nullptr},
             {"tensor_problem", nullptr},
             {"library_problem", nullptr},
+            {"pruned_problem", nullptr},
             {"versions", versions_json(results.devices)},
             {"gpu_wins_from", wins_json(results, 1)},
             {"backends", Json::object()},

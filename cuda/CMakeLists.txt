@@ -28,6 +28,7 @@ set(host_sources
   runtime/tile_feeder.cpp
   runtime/tile_size.cpp
   scoring/device_covariances.cpp
+  scoring/device_filter.cpp
   scoring/device_form.cpp
   scoring/raw_covariances.cpp
   scoring/result_stage.cpp
@@ -37,6 +38,7 @@ set(kernel_sources
   kernels/around_products.cu
   kernels/categories.cu
   kernels/centre_rows.cu
+  kernels/class_bounds.cu
   kernels/class_moments.cu
   kernels/class_sums.cu
   kernels/counts.cu

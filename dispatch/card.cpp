@@ -61,7 +61,7 @@ std::optional<KernelVariant> named_variant(const Execution& execution) {
             to_string(kernels)));
   }
   for (const KernelVariant variant :
-       {KernelVariant::fma, KernelVariant::tensor, KernelVariant::library}) {
+       {KernelVariant::fma, KernelVariant::tensor, KernelVariant::library, KernelVariant::pruned}) {
     if (kernels_of(variant) == kernels) return variant;
   }
   return std::nullopt;
@@ -110,6 +110,17 @@ Card::Variants Card::fastest_first(Variants variants, const Workload& shape) {
   std::stable_sort(variants.begin(), variants.end(),
                    [&](KernelVariant a, KernelVariant b) { return rate(a) > rate(b); });
   return variants;
+}
+
+/// What pruning saves depends on the model, so it has no timing of its own.
+bool Card::pruning_beats(KernelVariant fastest, const JobSize& job) {
+  const auto& rates = timings_.steps[rough_shape(job.work)].kernels;
+  if (!rates.contains(KernelVariant::fma)) return false;
+  const PruningOutlook outlook = job.pruning();
+  const double seconds =
+      outlook.share * job.operations() / rates.at(KernelVariant::fma) +
+      outlook.preparation / (operations_a_core * tbb::this_task_arena::max_concurrency());
+  return seconds < job.operations() / rates.at(fastest);
 }
 
 void Card::note_start_up(double seconds) {
@@ -223,7 +234,10 @@ std::shared_ptr<const ComputeBackend> Card::backend_for(const Execution& executi
     if (variants.size() == 1 || !has_products || !repays_timing(job))
       return first_working(variants, shape);
     if (fill_timings(variants, shape, {})) share_timings();
-    return first_working(fastest_first(variants, shape), shape);
+    Variants ordered = fastest_first(variants, shape);
+    if (job.pruning && pruning_beats(ordered[0], job))
+      ordered.insert(ordered.begin(), KernelVariant::pruned);
+    return first_working(ordered, shape);
   });
 }
 

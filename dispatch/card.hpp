@@ -14,6 +14,9 @@
 
 namespace batchbayes::detail {
 
+/// An assumed rate, and a low one, for where the CPU has not been timed.
+inline constexpr double operations_a_core = 20e9;
+
 /// None if the card is to choose. It throws for options that contradict each other.
 std::optional<KernelVariant> named_variant(const Execution& execution);
 
@@ -56,6 +59,7 @@ class Card {
 
   [[nodiscard]] Variants allowed(const Execution& execution, Step step) const;
   [[nodiscard]] Variants fastest_first(Variants variants, const Workload& shape);
+  [[nodiscard]] bool pruning_beats(KernelVariant fastest, const JobSize& job);
   void note_start_up(double seconds);
   const Checked& check(KernelVariant variant, const Workload& work);
   std::shared_ptr<const ComputeBackend> first_working(const Variants& variants,

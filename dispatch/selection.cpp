@@ -36,7 +36,6 @@ double wall_clock() {
 /// Whether the job may take the CPU so long that starting and timing a card can pay. Only this
 /// rests on an assumed rate, a low one, since finding the cached timings needs CUDA too.
 bool repays_looking(const Execution& execution, const JobSize& job) {
-  constexpr double operations_a_core = 20e9;
   constexpr double least_seconds = 1;
   const int threads = execution.threads > 0 ? execution.threads : default_threads();
   return job.operations() / (operations_a_core * threads) > least_seconds;
@@ -61,7 +60,7 @@ std::shared_ptr<const ComputeBackend> card_if_faster(const Execution& execution,
   } catch (const Error& error) {
     const GpuKernels kernels = execution.gpu_kernels;
     // Whoever names these wants to know that they fail.
-    const bool is_named = kernels == GpuKernels::tensor || kernels == GpuKernels::library;
+    const bool is_named = kernels != GpuKernels::automatic && kernels != GpuKernels::fma;
     if (card && is_named && dynamic_cast<const BackendError*>(&error) != nullptr) throw;
     std::unique_lock lock(registry().mutex);
     if (!registry().warned_of.insert(execution.device).second) return nullptr;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include <batchbayes/fit.hpp>
@@ -15,24 +16,26 @@
 namespace batchbayes::detail {
 namespace {
 
-constexpr std::int32_t classes = 3;
 /// TF32 promises nothing, but this tells a coarse answer from a wrong one.
 constexpr double tf32_bound = 0.05;
 
 struct TinyJob {
   Index rows;
   Index features;
+  std::int32_t classes;
   std::vector<float> values;
   std::vector<std::int32_t> codes;
-  std::vector<std::int32_t> class_of_code{0, 1, 2};
+  std::vector<std::int32_t> class_of_code;
 
-  TinyJob(Index row_count, Index feature_count) : rows(row_count), features(feature_count) {
+  TinyJob(Index row_count, Index feature_count, std::int32_t class_count = 3, float spacing = 0.5)
+      : rows(row_count), features(feature_count), classes(class_count), class_of_code(classes) {
+    std::iota(class_of_code.begin(), class_of_code.end(), 0);
     std::mt19937 random;
     std::uniform_real_distribution<float> noise(0, 2);
     for (std::int32_t row = 0; row < rows; ++row) {
       codes.push_back(row % classes);
       for (Index j = 0; j < features; ++j) {
-        values.push_back(noise(random) + static_cast<float>((row + j) % classes) / 2);
+        values.push_back(noise(random) + static_cast<float>((row + j) % classes) * spacing);
       }
     }
   }
@@ -42,8 +45,9 @@ struct TinyJob {
     const auto accumulator =
         backend.make_compact_accumulator(scatter_shape_for(kind), features, 0, false);
     accumulator->add({x, codes, MemorySpace::host, class_of_code, classes, {}});
-    StatisticsData statistics{kind,   Schema::numbered(features), {"a", "b", "c"},
-                              x.type, accumulator->release(),     {}};
+    StatisticsData statistics{
+        kind,   Schema::numbered(features), Schema::numbered(classes).features,
+        x.type, accumulator->release(),     {}};
     return estimate_model(statistics, {.model = kind, .shrinkage = rows < features ? 0.5 : 0},
                           backend);
   }
@@ -94,6 +98,8 @@ std::vector<std::pair<TinyJob, ModelKind>> jobs_for(KernelVariant variant) {
                    {low_rank, ModelKind::qda}};
   // Five features leave most of a matrix instruction's operands 0.
   if (uses_tensor_cores(variant)) jobs.emplace_back(TinyJob(150, 36), ModelKind::qda);
+  // Only many classes that lie far apart are pruned.
+  if (variant == KernelVariant::pruned) jobs.emplace_back(TinyJob(240, 8, 12, 4), ModelKind::qda);
   return jobs;
 }
 

@@ -113,11 +113,12 @@ Options execution_options(Execution& execution) {
                                              {&execution.precision, parse_precision},
                                              "NAME",
                                              "Of scoring: auto, f64, f32 or tf32"}}),
-       needing(Need::gpu, {{"device", &execution.device, "N", "Which GPU, from 0"},
-                           {"gpu_kernels",
-                            {&execution.gpu_kernels, parse_gpu_kernels},
-                            "NAME",
-                            "auto for the fastest on this card, fma, tensor or library"}})});
+       needing(Need::gpu,
+               {{"device", &execution.device, "N", "Which GPU, from 0"},
+                {"gpu_kernels",
+                 {&execution.gpu_kernels, parse_gpu_kernels},
+                 "NAME",
+                 "auto for the fastest on this card, fma, tensor, library or pruned"}})});
 }
 
 Option output_option(Request& request, std::string_view help) {

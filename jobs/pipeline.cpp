@@ -134,7 +134,8 @@ Summary Pipeline::summary(Index rows, Backend backend) const {
                   .backend = backend == Backend::automatic ? Backend::cpu : backend,
                   .seconds = std::chrono::duration<double>(Clock::now() - start_).count(),
                   .stages = times_};
-  for (const GpuKernels one : {GpuKernels::fma, GpuKernels::tensor, GpuKernels::library}) {
+  for (const GpuKernels one :
+       {GpuKernels::fma, GpuKernels::tensor, GpuKernels::library, GpuKernels::pruned}) {
     if ((*kernels_ >> static_cast<int>(one) & 1U) != 0) summary.gpu_kernels.push_back(one);
   }
   if (chooses_backend_) warn_of_idle_options(request_, summary.backend);

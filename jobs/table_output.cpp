@@ -87,7 +87,7 @@ TableWriter open_writer(const Request& request, TableLayout layout, JobFacts fac
                   {"backend", std::string(to_string(execution.backend))},
                   {"precision", std::string(to_string(execution.precision))}});
     // Left out otherwise, so that older folders can be resumed.
-    if (execution.gpu_kernels == GpuKernels::tensor || execution.gpu_kernels == GpuKernels::library)
+    if (execution.gpu_kernels != GpuKernels::automatic && execution.gpu_kernels != GpuKernels::fma)
       facts["gpu_kernels"] = to_string(execution.gpu_kernels);
     options.folder.job.merge(facts);
   }

@@ -4,7 +4,7 @@
 #include <Eigen/Core>
 #include <span>
 
-#include "core/algebra/packed.hpp"
+#include "core/algebra/lapack.hpp"
 
 namespace batchbayes::detail {
 
@@ -16,6 +16,10 @@ inline Eigen::Map<const Eigen::VectorXd> as_vector(std::span<const double> value
 
 inline Eigen::Map<const RowMatrix> as_matrix(std::span<const double> values, Index columns) {
   return {values.data(), std::ssize(values) / columns, columns};
+}
+
+inline Rows rows_of(const RowMatrix& matrix) {
+  return {matrix.data(), matrix.rows(), matrix.cols()};
 }
 
 inline RowMatrix unpack_lower(std::span<const double> packed, Index order) {

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <mutex>
+#include <string_view>
 
 #include <batchbayes/array.hpp>
 
@@ -38,6 +40,9 @@ void dtrsm_(const char* side, const char* triangle, const char* form, const char
 // Weak, so that another LAPACK links too.
 [[gnu::weak]] int openblas_get_num_threads();
 [[gnu::weak]] void openblas_set_num_threads(int threads);
+[[gnu::weak]] char* openblas_get_corename();
+[[gnu::weak]] void gotoblas_dynamic_quit();
+[[gnu::weak]] void gotoblas_dynamic_init();
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -46,6 +51,22 @@ namespace {
 
 constexpr double one = 1;
 constexpr double zero = 0;
+
+#ifdef __x86_64__
+/// OpenBLAS takes a processor that is newer than itself for a Pentium 4, and is then six times
+/// slower.
+[[gnu::constructor]] void correct_openblas_kernels() {
+  constexpr const char* setting = "OPENBLAS_CORETYPE";
+  __builtin_cpu_init();
+  if (gotoblas_dynamic_init == nullptr || std::getenv(setting) != nullptr ||
+      !__builtin_cpu_supports("avx2") || std::string_view(openblas_get_corename()) != "Prescott")
+    return;
+  setenv(setting, __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 0);
+  gotoblas_dynamic_quit();
+  gotoblas_dynamic_init();
+  unsetenv(setting);
+}
+#endif
 
 /// OpenBLAS's own threads would compete with ours, and their number would change the bits. The
 /// setting is the whole process's, so the last user puts it back.
@@ -98,6 +119,15 @@ struct Square {
            1);
   }
 };
+
+/// With 1 on the diagonal for each dropped feature.
+Square invertible_whitening(std::span<const double> whitening, Index order) {
+  Square square(whitening, order);
+  for (Index j = 0; j < order; ++j) {
+    if (square.row(j)[j] == 0) square.row(j)[j] = 1;
+  }
+  return square;
+}
 
 /// For a diagonal without zeros. OpenBLAS inverts large diagonal blocks a column at a time; halving
 /// leaves nearly all the work to matrix products. One half is solved with, as in LAPACK, because
@@ -210,19 +240,33 @@ Breakdown invert_factor(PackedMatrix& packed, Index order) {
   return std::nullopt;
 }
 
+Breakdown factor_in_place(double* square, Index order) {
+  const int size = static_cast<int>(order);
+  int info = 0;
+  const SerialBlas serial;
+  dpotrf_("U", &size, square, &size, &info, 1);
+  return info == 0 ? std::nullopt : Breakdown(info - 1);
+}
+
 std::vector<double> cholesky_factor(std::span<const double> whitening, Index order) {
-  const auto is_dropped = [&](Index j) { return whitening[packed_index(j, j)] == 0; };
-  Square square(whitening, order);
-  for (Index j = 0; j < order; ++j) {
-    if (is_dropped(j)) square.row(j)[j] = 1;
-  }
+  Square square = invertible_whitening(whitening, order);
   const SerialBlas serial;
   invert_triangle(square.values.data(), square.order, square.stride);
   std::vector<double> factor(order * order);
   for (Index i = 0; i < order; ++i) {
-    if (!is_dropped(i)) std::copy_n(square.row(i), i + 1, &factor[i * order]);
+    if (whitening[packed_index(i, i)] != 0) std::copy_n(square.row(i), i + 1, &factor[i * order]);
   }
   return factor;
+}
+
+std::vector<double> times_cholesky_factor(Rows a, std::span<const double> whitening) {
+  const Square square = invertible_whitening(whitening, a.columns);
+  std::vector<double> result(a.values, a.values + a.count * a.columns);
+  const int rows = static_cast<int>(a.count);
+  const SerialBlas serial;
+  dtrsm_("L", "U", "N", "N", &square.order, &rows, &one, square.values.data(), &square.stride,
+         result.data(), &square.order, 1, 1, 1, 1);
+  return result;
 }
 
 }  // namespace batchbayes::detail

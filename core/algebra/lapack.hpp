@@ -45,8 +45,12 @@ Eigensystem eigensystem(std::span<const double> packed, Index order);
 
 /// Replaces a covariance with the inverse of its Cholesky factor, or says where that broke down.
 Breakdown invert_factor(PackedMatrix& packed, Index order);
+/// Replaces the lower triangle of a row-major symmetric matrix with its Cholesky factor.
+Breakdown factor_in_place(double* square, Index order);
 
 /// The row-major inverse of a whitening matrix, with zeros for the features that that has dropped.
 std::vector<double> cholesky_factor(std::span<const double> whitening, Index order);
+/// a times that inverse, for an `a` that has zeros for those features.
+std::vector<double> times_cholesky_factor(Rows a, std::span<const double> whitening);
 
 }  // namespace batchbayes::detail

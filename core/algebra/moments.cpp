@@ -162,7 +162,10 @@ void Moments::merge(const Moments& other, std::span<const std::int32_t> target_o
     target.rows += source.rows;
     target.weight += source.weight;
   }
-  if (!pooled_shifts.empty()) add_outer_products(pooled_scatter, {pooled_shifts, features}, 1);
+  // A matrix product unpacks the matrix, which one row is not worth.
+  if (std::ssize(pooled_shifts) == features) add_outer_product(pooled_scatter, pooled_shifts, 1);
+  if (std::ssize(pooled_shifts) > features)
+    add_outer_products(pooled_scatter, {pooled_shifts, features}, 1);
 }
 
 bool Moments::is_finite() const {

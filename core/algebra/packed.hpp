@@ -69,6 +69,11 @@ inline void multiply(std::span<double> values, double factor) {
   for (double& value : values) value *= factor;
 }
 
+inline void round_to(DataType arithmetic, std::span<double> values) {
+  if (arithmetic != DataType::float32) return;
+  for (double& value : values) value = static_cast<float>(value);
+}
+
 /// Multiplies each row of a row-major matrix by `scales`, element by element.
 inline void scale_columns(std::span<double> matrix, std::span<const double> scales) {
   for (std::size_t first = 0; first < matrix.size(); first += scales.size()) {

@@ -1,5 +1,7 @@
 #include "core/algebra/scatter.hpp"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <functional>
 #include <limits>
@@ -227,7 +229,16 @@ Scatter pooled_scatter(const Moments& moments) {
   }
   if (any_packed || !keeps_rows(rows, moments.features)) {
     PackedMatrix sum(packed_size(moments.features));
-    for (const ClassMoments& one : moments.classes) add_scatter_of(one, sum);
+    constexpr Index stretch = 1024;
+    tbb::parallel_for(Index{0}, std::ssize(sum), stretch, [&](Index first) {
+      const auto some = std::span(sum).subspan(first, std::min(stretch, std::ssize(sum) - first));
+      for (const ClassMoments& one : moments.classes) {
+        if (!one.scatter.empty()) add_scaled(some, std::span(one.scatter).subspan(first), 1);
+      }
+    });
+    for (const ClassMoments& one : moments.classes) {
+      if (one.scatter.empty()) add_scatter_of(one, sum);
+    }
     return Scatter::of_packed(std::move(sum), moments.features);
   }
   Scatter sum(moments.features);

@@ -92,6 +92,13 @@ class Counter {
   virtual ~Counter() = default;
   /// A sparse batch has no categorical columns, and its zeros add nothing.
   [[nodiscard]] virtual Counts count(const LabelledBatch& batch, const CountLayout& layout) = 0;
+  /// The same for dense rows whose categories are not encoded yet. It gives up at a category that
+  /// `tables` lack, and a backend that gains nothing by this shortcut gives up at once.
+  [[nodiscard]] virtual std::optional<Counts> count_known(const LabelledBatch& /*batch*/,
+                                                          const CountLayout& /*layout*/,
+                                                          const CategoryTables& /*tables*/) {
+    return std::nullopt;
+  }
   /// Classes x features, for a sparse batch that is all in host memory.
   [[nodiscard]] virtual std::vector<StoredMoment> stored_moments(const LabelledBatch& batch) = 0;
 };
@@ -116,6 +123,7 @@ struct LogisticPoint {
   std::span<const double> coefficients;   ///< Classes x features.
   std::span<const double> intercept;      ///< -inf for a class of weight 0.
   std::span<const double> class_weights;  ///< They multiply the row weights.
+  bool is_rough = false;                  ///< Whether the backend may multiply in float32.
 };
 
 /// Weighted sums over rows, in one array so that they add up in one loop.
@@ -149,6 +157,8 @@ struct ScoreForms {
   std::shared_ptr<const ScoreForm> float64;
   /// If set, rows are scored with this first, and only the hard ones with `float64`.
   std::shared_ptr<const ScoreForm> float32;
+  /// Whether the scorer is dropped after its first job, so that it should not prepare for more.
+  bool serves_one_job = false;
 };
 
 class FormScorer {
@@ -176,7 +186,8 @@ class RowMeasurer {
 };
 
 /// The weight of each row in the curvature of a logistic loss between the classes a and b: its own,
-/// times that of its class, times p_a p_b. All of it is in the backend's memory.
+/// times that of its class, times p_a p_b; or for an `a` below 0, the sum over all pairs. All of it
+/// is in the backend's memory.
 struct PairWeighting {
   Index rows;
   Index classes;
@@ -190,7 +201,10 @@ struct PairWeighting {
 
   constexpr void weigh(Index row) const {
     const double own = (row_weights != nullptr ? row_weights[row] : 1) * weight_of_code[codes[row]];
-    const double weight = own * proba[row * classes + a] * proba[row * classes + b];
+    const double* p = proba + row * classes;
+    double product = a < 0 ? 0 : p[a] * p[b];
+    for (Index k = 0; a < 0 && k < classes; ++k) product += p[k] * (1 - p[k]) / 2;
+    const double weight = own * product;
     weights[row] = own > 0 && weight > 0 ? weight : 0;
   }
 };

@@ -9,12 +9,12 @@ DeviceBatch::DeviceBatch(const ComputeBackend& backend, const LabelledBatch& bat
   MatrixView& x = batch_.x;
   if (backend.id() != Backend::cuda || x.is_sparse() || x.rows == 0) return;
   if (x.space == MemorySpace::host) {
-    const Index bytes = x.rows * x.columns * size_of(x.type);
+    const Index bytes = x.rows * x.columns * size_of(widened(x.type));
     if (need == Need::may && static_cast<double>(bytes) >= backend.room_for_rows()) return;
     const bool has_gaps = !(x.column_stride == 1 && x.row_stride == x.columns) &&
                           !(x.row_stride == 1 && x.column_stride == x.rows);
     RowBuffer buffer;
-    if (has_gaps) x = buffer.copy_of(x);
+    if (has_gaps || needs_widening(x.type)) x = buffer.copy_of(x);
     x.data = upload(backend, x.data, bytes);
     x.space = MemorySpace::device;
     x.categories = batch.x.categories;

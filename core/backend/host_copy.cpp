@@ -1,6 +1,5 @@
 #include "core/backend/host_copy.hpp"
 
-#include "core/base/half.hpp"
 #include "core/rows/bad_rows.hpp"
 
 namespace batchbayes::detail {
@@ -17,12 +16,6 @@ MatrixView HostCopy::rows(const MatrixView& x) {
   copy.data = values_.data() + before;
   copy.space = MemorySpace::host;
   copy.stream = nullptr;
-  if (!is_half(x.type)) return copy;
-  const auto* halves = reinterpret_cast<const std::uint16_t*>(values_.data());
-  widened_.resize(values_.size() / 2);
-  for (std::size_t i = 0; i < widened_.size(); ++i) widened_[i] = widen_half(halves[i], x.type);
-  copy.data = widened_.data() + before / 2;
-  copy.type = DataType::float32;
   return copy;
 }
 

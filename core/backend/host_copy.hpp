@@ -13,7 +13,6 @@ class HostCopy {
  public:
   explicit HostCopy(const ComputeBackend& backend) : backend_(backend) {}
 
-  /// 16-bit values become float32.
   MatrixView rows(const MatrixView& x);
   /// Labels and weights that it copies are checked. The rows stay where they are.
   LabelledBatch labels(const LabelledBatch& batch);
@@ -21,7 +20,7 @@ class HostCopy {
  private:
   const ComputeBackend& backend_;
   Array<std::byte> values_;
-  Array<float> widened_;
+
   Array<std::int32_t> codes_;
   Array<double> weights_;
 };

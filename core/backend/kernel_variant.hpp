@@ -11,6 +11,7 @@ enum class KernelVariant {
   tensor,  ///< In float32, a split product.
   tf32,    ///< As `tensor`, but in float32 a single product.
   library,
+  pruned,  ///< As `fma`, behind a `ClassFilter` where the results allow one.
 };
 
 inline constexpr int least_tensor_capability = 80;
@@ -21,6 +22,7 @@ constexpr bool uses_tensor_cores(KernelVariant variant) {
 
 constexpr GpuKernels kernels_of(KernelVariant variant) {
   if (uses_tensor_cores(variant)) return GpuKernels::tensor;
+  if (variant == KernelVariant::pruned) return GpuKernels::pruned;
   return variant == KernelVariant::fma ? GpuKernels::fma : GpuKernels::library;
 }
 

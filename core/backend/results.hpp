@@ -26,6 +26,7 @@ struct ResultPointers {
   /// Rows x classes: the distances without their bias, which makes a linear form an affine map.
   void* products = nullptr;
   bool lists_bad_rows = false;  ///< Instead of throwing. Their results mean nothing.
+  Index job_rows = 0;           ///< Of all the calls that this one is a part of, if that is known.
 
   [[nodiscard]] constexpr bool needs_distance() const {
     return log_density != nullptr || mahalanobis != nullptr;

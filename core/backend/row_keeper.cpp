@@ -5,6 +5,7 @@
 
 #include "core/backend/backend.hpp"
 #include "core/rows/bad_rows.hpp"
+#include "core/rows/values.hpp"
 
 namespace batchbayes::detail {
 namespace {
@@ -36,16 +37,14 @@ class RowKeeper final : public MomentAccumulator {
     number_of_.resize(kept_.classes.size(), keeping);
     if (numbered_ == kept_.class_count()) return pass_on(batch);
 
-    std::vector<std::vector<Index>> members(kept_.classes.size());
-    for (Index row = 0; row < batch.x.rows; ++row) {
-      if (batch.weight_of(row) > 0) members[batch.class_of(row)].push_back(row);
-    }
+    const std::vector<std::vector<Index>> members = first_members(batch);
     const std::vector<bool> stays = plan(members);
     bool keeps_any = false;
     bool passes_any = false;
     for (std::size_t k = 0; k < members.size(); ++k)
       (stays[k] ? keeps_any : passes_any) |= !members[k].empty();
-    if (keeps_any || kept_.has_kept_rows()) check_values(batch.x, batch.weights.values, {});
+    if (keeps_any || kept_.has_kept_rows())
+      check_values_in_parallel(batch.x, batch.weights.values, {});
     for (Index k = 0; k < kept_.class_count(); ++k) {
       if (!stays[k] && number_of_[k] == keeping) hand_over(k);
     }
@@ -63,6 +62,21 @@ class RowKeeper final : public MomentAccumulator {
 
  private:
   static constexpr std::int32_t keeping = -1;
+
+  /// Each class's rows, up to the row that shows that none will be kept.
+  [[nodiscard]] std::vector<std::vector<Index>> first_members(const LabelledBatch& batch) const {
+    std::vector<std::vector<Index>> members(kept_.classes.size());
+    Index small_classes = kept_.class_count();
+    Index taken = 0;
+    for (Index row = 0; row < batch.x.rows && small_classes > 0; ++row) {
+      if (!(batch.weight_of(row) > 0)) continue;
+      std::vector<Index>& own = members[batch.class_of(row)];
+      own.push_back(row);
+      if (std::ssize(own) == kept_.features) --small_classes;
+      if (++taken == kept_.features && kept_.shape == ScatterShape::pooled) break;
+    }
+    return members;
+  }
 
   /// Which classes still keep their rows after the batch.
   [[nodiscard]] std::vector<bool> plan(const std::vector<std::vector<Index>>& members) const {
@@ -120,7 +134,8 @@ class RowKeeper final : public MomentAccumulator {
     if (size > one.kept_rows.capacity())
       one.kept_rows.reserve(std::max(size, one.kept_rows.size() * 9 / 8));
     for (const Index row : rows) {
-      for (Index j = 0; j < x.columns; ++j) one.kept_rows.push_back(x.at(row, j));
+      one.kept_rows.resize(one.kept_rows.size() + x.columns);
+      read_row(x, row, &one.kept_rows[one.kept_rows.size() - x.columns]);
       one.kept_weights.push_back(batch.weight_of(row));
     }
     one.rows += std::ssize(rows);

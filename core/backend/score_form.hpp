@@ -83,9 +83,17 @@ struct ScoreForm {
   /// score, or for the linear form |scales * (x - centre)|^2.
   double extent_limit = std::numeric_limits<double>::max();
 
+  /// A spectrum's distance is a difference, whose rounding grows with |z|^2. Beyond this, float32
+  /// does not do for a class that is within its `relevant_distance`.
+  double length_limit = std::numeric_limits<double>::infinity();
+
   bool unit_length = false;  ///< The core scales the rows before a backend's scorer sees them.
 
   [[nodiscard]] bool is_spectral(Index covariance) const { return whitening[covariance].empty(); }
+  /// Beyond this distance, a class has no posterior to speak of in a row within `extent_limit`.
+  [[nodiscard]] double relevant_distance(Index class_index) const {
+    return extent_limit + 2 * offsets[class_index] + 50;
+  }
   /// Whether a careful pass can do more for a row with NaN.
   [[nodiscard]] bool skips_missing() const { return kind == FormKind::diagonal; }
   [[nodiscard]] bool has_discrete_terms() const {
@@ -96,6 +104,10 @@ struct ScoreForm {
     return means.subspan(class_index * features, features);
   }
 };
+
+/// From here down, the kernels' exponential is exactly 0.
+template <Real T>
+inline constexpr T vanishing_exponent = static_cast<T>(std::same_as<T, float> ? -105.3 : -746.5);
 
 /// `values` is the one row, in host memory, that got no finite scores.
 [[noreturn]] void throw_unscorable_row(Index row, const MatrixView& values, const ScoreForm& form);

@@ -25,13 +25,6 @@ constexpr double transformed(Transform transform, double value, double threshold
              : 0;
 }
 
-/// A threshold is compared in the rows' own type: the float32 nearest to 0.1 is not above 0.1.
-constexpr double threshold_for(DataType rows, double threshold) {
-  const bool fits = threshold <= std::numeric_limits<float>::max() &&
-                    threshold >= std::numeric_limits<float>::lowest();
-  return rows == DataType::float64 || !fits ? threshold : static_cast<float>(threshold);
-}
-
 /// Stands for log 0 in tables, where 0 times it has to be 0.
 inline constexpr double impossible = -1e250;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <functional>
 
 #include <batchbayes/views.hpp>
 
@@ -59,6 +60,12 @@ struct Workload {
   }
 };
 
+/// What pruning classes is expected to do for a job on a GPU.
+struct PruningOutlook {
+  double share = 1;        ///< Of the time that the `fma` kernels would take.
+  double preparation = 0;  ///< Operations on the host.
+};
+
 /// The one cost model, which `Backend::automatic` and `GpuKernels::automatic` go by. The default is
 /// a job of no size.
 struct JobSize {
@@ -67,6 +74,8 @@ struct JobSize {
   DataType row_type = DataType::float64;
   bool uses_device_memory = false;
   double passes = 1;  ///< Over rows that cross the bus once.
+  /// Set if classes can be pruned. It takes a moment, so only a card that is choosing asks.
+  std::function<PruningOutlook()> pruning = {};
 
   [[nodiscard]] double operations() const { return passes * rows * work.operations_a_row(); }
   /// To and from a device, if the rows are in host memory: the rows, the results and the model.

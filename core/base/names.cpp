@@ -14,8 +14,9 @@ namespace {
 // Each list is in the order of its enumeration.
 constexpr std::array backends{"auto", "cpu", "cuda", "reference"};
 constexpr std::array precisions{"auto", "f64", "f32", "tf32"};
-constexpr std::array gpu_kernels{"auto", "fma", "tensor", "library"};
-constexpr std::array data_types{"float32", "float64", "float16", "bfloat16"};
+constexpr std::array gpu_kernels{"auto", "fma", "tensor", "library", "pruned"};
+constexpr std::array data_types{"float32", "float64", "float16", "bfloat16", "int8",  "uint8",
+                                "int16",   "uint16",  "int32",   "uint32",   "int64", "uint64"};
 constexpr std::array families{"auto", "gaussian", "bernoulli", "categorical", "multinomial"};
 constexpr std::array fit_statuses{"converged", "separated", "not converged"};
 constexpr std::array bad_row_policies{"error", "skip", "null"};

@@ -23,9 +23,10 @@ void shrink_centroids(const StatisticsData& statistics, ModelData& model) {
   // It keeps features that hardly vary from looking significant.
   const double cushion = median_of_positive(spreads);
   const double threshold = model.options.centroid_shrinkage.value_or(0);
+  const std::vector<Moment> by_feature = overall_moments(moments);
   for (Index j = 0; j < moments.features; ++j) {
     if (spreads[j] == 0) continue;
-    const Moment overall = overall_moment(moments, j);
+    const Moment& overall = by_feature[j];
     const double scale = spreads[j] + cushion;
     for (Index k = 0, at = j; k < model.class_count(); ++k, at += moments.features) {
       if (weights[k] == 0) continue;

@@ -29,7 +29,6 @@ class CovarianceEstimator {
       if (moments_.classes[k].weight > 0) populated_.push_back(k);
       rows_ += moments_.classes[k].rows;
     }
-    for (Index j = 0; j < features_; ++j) overall_.push_back(overall_moment(moments_, j));
   }
 
   void run(const Poller& poll) {
@@ -41,7 +40,7 @@ class CovarianceEstimator {
       pooled = factor_pooled();
       if (pooled.breakdown) throw_singular_pooled(*pooled.breakdown);
     }
-    if (traits_of(options_.model).has_pooled_matrix()) {
+    if (model_.is_linear()) {
       adopt(std::move(pooled.matrix), std::move(pooled.scale));
     } else {
       check_row_counts();
@@ -134,7 +133,7 @@ class CovarianceEstimator {
     FullCovariance pooled = regularised_pooled();
     // QDA only asks whether there is a factor, so a device need not hand it over.
     if (const DeviceScatter* store = pooled.entries.store();
-        store != nullptr && traits_of(options_.model).has_class_matrices()) {
+        store != nullptr && !model_.is_linear()) {
       const Breakdown breakdown = store->find_breakdown(pooled.entries.mix(), pooled.scale);
       return {{}, std::move(pooled.scale), breakdown};
     }
@@ -193,10 +192,9 @@ class CovarianceEstimator {
 
   FullCovariance class_covariance(Index k) {
     ClassMoments& one = moments_.classes[k];
-    const double own_share = 1 - options_.pooling;
     Scatter covariance = take_class_scatter(one);
     covariance.pack();
-    covariance.multiply(own_share == 0 ? 0 : own_share / divisor_of(options_, one.weight, 1));
+    covariance.multiply((1 - options_.pooling) / divisor_of(options_, one.weight, 1));
     covariance.add(pooled_, options_.pooling);
     return regularised(std::move(covariance), [&](Index j) { return one.mean[j]; });
   }
@@ -204,9 +202,7 @@ class CovarianceEstimator {
   void factor_classes(const Poller& poll) {
     require_room_for_fit(moments_bytes(moments_.shape, features_, moments_.class_count()), true,
                          features_, moments_.class_count());
-    for (const Index k : populated_) {
-      if (options_.pooling < 1) check_class_divisor(model_, k);
-    }
+    for (const Index k : populated_) check_class_divisor(model_, k);
     const Index count = std::ssize(populated_);
     std::vector<FullCovariance> covariances(count, {Scatter(features_), {}});
     tbb::parallel_for(Index{0}, count,
@@ -248,7 +244,7 @@ class CovarianceEstimator {
   Index features_;
   Index rows_ = 0;
   std::vector<Index> populated_;  ///< The classes that have rows.
-  std::vector<Moment> overall_;
+  std::vector<Moment> overall_ = overall_moments(moments_);
   Scatter pooled_;  ///< The pooled covariance before regularisation.
 };
 

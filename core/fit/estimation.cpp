@@ -1,5 +1,7 @@
 #include "core/fit/estimation.hpp"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -42,17 +44,21 @@ std::vector<double> estimate_priors(ModelData& model) {
   return priors;
 }
 
-Moment overall_moment(const Moments& moments, Index feature) {
-  Moment overall;
-  for (const ClassMoments& one : moments.classes) {
-    if (moments.shape == ScatterShape::diagonal) {
-      overall.merge({one.present[feature], one.mean[feature], one.scatter[feature]});
-    } else {
-      overall.merge({one.weight, one.mean[feature], one.scatter_at(feature)});
+std::vector<Moment> overall_moments(const Moments& moments) {
+  std::vector<Moment> overall(moments.features);
+  const Index task_features = std::max<Index>(16, 2048 / std::max<Index>(1, moments.class_count()));
+  tbb::parallel_for(Index{0}, moments.features, task_features, [&](Index first) {
+    const Index end = std::min(first + task_features, moments.features);
+    for (const ClassMoments& one : moments.classes) {
+      for (Index j = first; j < end; ++j) {
+        overall[j].merge(moments.shape == ScatterShape::diagonal
+                             ? Moment{one.present[j], one.mean[j], one.scatter[j]}
+                             : Moment{one.weight, one.mean[j], one.scatter_at(j)});
+      }
     }
-  }
-  if (!moments.pooled_scatter.empty())
-    overall.scatter += moments.pooled_scatter[packed_index(feature, feature)];
+    for (Index j = first; j < end && !moments.pooled_scatter.empty(); ++j)
+      overall[j].scatter += moments.pooled_scatter[packed_index(j, j)];
+  });
   return overall;
 }
 
@@ -108,10 +114,10 @@ void check_class_divisor(const ModelData& model, Index class_index) {
 }
 
 std::vector<Index> constant_features(const StatisticsData& statistics) {
+  const std::vector<Moment> overall = overall_moments(statistics.moments);
   std::vector<Index> constant;
   for (Index j = 0; j < statistics.moments.features; ++j) {
-    if (is_constant(overall_moment(statistics.moments, j), statistics.input_type))
-      constant.push_back(j);
+    if (is_constant(overall[j], statistics.input_type)) constant.push_back(j);
   }
   return constant;
 }

@@ -52,8 +52,8 @@ void estimate_variances(const StatisticsData& statistics, ModelData& model);
 
 std::vector<double> estimate_priors(ModelData& model);
 
-/// One feature over all rows, whatever their class.
-Moment overall_moment(const Moments& moments, Index feature);
+/// Each feature over all rows, whatever their class.
+std::vector<Moment> overall_moments(const Moments& moments);
 
 /// An upper estimate of the variance that rounding the input alone gives a feature.
 double rounding_variance(DataType input_type, double mean, double variance);

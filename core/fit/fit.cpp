@@ -116,6 +116,7 @@ ModelData detail::start_model(const StatisticsData& statistics, const FitOptions
   model.options.unit_length = statistics.unit_length;
   model.schema = statistics.schema;
   model.classes = statistics.classes;
+  model.means.reserve(statistics.moments.class_count() * statistics.moments.features);
   for (const ClassMoments& one : statistics.moments.classes) {
     model.class_weights.push_back(one.weight);
     model.means.insert(model.means.end(), one.mean.begin(), one.mean.end());
@@ -125,6 +126,9 @@ ModelData detail::start_model(const StatisticsData& statistics, const FitOptions
     throw FitError("there is no row of positive weight to fit; check the data and the weights");
   }
   model.priors = estimate_priors(model);
+  // A rule would still choose a shrinkage for each class.
+  model.shares_covariance = traits_of(options.model).has_class_matrices() && options.pooling == 1 &&
+                            options.shrinkage_rule == ShrinkageRule::fixed;
   warn_of_suspect_classes(model);
   if (traits_of(options.model).has_pooled_matrix() && options.pooling > 0) {
     model.warn(say("[[pooling]] has no effect on lda, which is fully pooled already"));

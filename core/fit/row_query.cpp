@@ -1,9 +1,9 @@
 #include "core/fit/row_query.hpp"
 
-#include "core/backend/device_batch.hpp"
+#include "core/algebra/lapack.hpp"
 #include "core/backend/host_copy.hpp"
 #include "core/base/job_context.hpp"
-#include "core/model/forms.hpp"
+#include "core/fit/logistic/curvature.hpp"
 #include "core/rows/checks.hpp"
 #include "core/rows/labels.hpp"
 #include "core/rows/sparse.hpp"
@@ -18,8 +18,8 @@ namespace {
       "the rows have changed since the fit first read them; fit again once nothing writes to them");
 }
 
-void add_to(std::vector<double>& sums, const std::vector<double>& more) {
-  sums.resize(more.size());
+void add_to(std::vector<double>& sums, std::vector<double> more) {
+  if (sums.empty()) return sums.swap(more);
   add_scaled(sums, more, 1);
 }
 
@@ -36,29 +36,23 @@ void check_sizes(const RowQuery& query, Index features) {
   }
 }
 
-/// The weighted sum of (1, x - centre)(1, x - centre)'.
-PackedMatrix second_moments(const ClassMoments& moments, std::span<const double> centre) {
-  const Index features = std::ssize(centre);
-  std::vector<double> mean(1 + features, 1);
-  PackedMatrix sum(packed_size(1 + features));
-  for (Index i = 0; i < features; ++i) {
-    mean[1 + i] = moments.mean[i] - centre[i];
-    std::copy_n(&moments.scatter[packed_size(i)], i + 1, &sum[packed_index(1 + i, 1)]);
-  }
-  add_outer_product(sum, mean, moments.weight);
-  return sum;
-}
-
 }  // namespace
 
 void RowSummer::add(const RowQuery& query, const LabelledBatch& batch, Index number,
                     std::vector<double>& sums) {
-  if (query.kind == RowQuery::Kind::logistic_gradient)
-    return add_to(sums, gradient(query, batch, number));
-  if (query.kind == RowQuery::Kind::logistic_curvature)
-    return add_to(sums, curvature(query, batch));
-  HostCopy copy(*backend_);
-  add_to(sums, fourth_moments(query, copy.labels(batch)));
+  using Kind = RowQuery::Kind;
+  if (query.kind == Kind::fourth_moments) {
+    HostCopy copy(*backend_);
+    return add_to(sums, fourth_moments(query, copy.labels(batch)));
+  }
+  const bool only_curvature =
+      query.kind == Kind::logistic_curvature || query.kind == Kind::logistic_pooled_curvature;
+  std::vector<double> own = only_curvature ? std::vector<double>() : gradient(query, batch, number);
+  if (only_curvature || query.kind == Kind::logistic_gradient_and_curvature) {
+    const std::vector<double> blocks = logistic_curvature(query, batch, *backend_, tile_rows_);
+    own.insert(own.end(), blocks.begin(), blocks.end());
+  }
+  add_to(sums, std::move(own));
 }
 
 std::vector<double> RowSummer::fourth_moments(const RowQuery& query,
@@ -92,7 +86,9 @@ std::vector<double> RowSummer::gradient(const RowQuery& query, const LabelledBat
   LogisticSums sums(features, batch.classes);
   if (!batch.x.is_sparse()) {
     objective_->add(batch, number,
-                    {query.centres, query.factors, query.intercept, query.class_weights}, sums);
+                    {query.centres, query.factors, query.intercept, query.class_weights,
+                     query.kind == RowQuery::Kind::logistic_rough_gradient},
+                    sums);
     return std::move(sums.values);
   }
   // Sparse rows are never centred, so the centre moves into the intercepts, and back out.
@@ -105,72 +101,6 @@ std::vector<double> RowSummer::gradient(const RowQuery& query, const LabelledBat
   for (Index k = 0; k < batch.classes; ++k)
     add_scaled({sums.coefficients(k), query.centres.size()}, query.centres, -sums.intercept()[k]);
   return std::move(sums.values);
-}
-
-// The block of two classes is a scatter matrix with the weights p_a p_b, so the backend's own
-// scoring and covariance kernels form it.
-std::vector<double> RowSummer::curvature(const RowQuery& query, const LabelledBatch& batch) const {
-  const Index classes = batch.classes;
-  ScoreForm form = make_affine_form(query.factors, query.centres);
-  form.bias = query.intercept;
-  multiply(form.coefficients, -2);
-  multiply(form.bias, -2);
-  const auto scorer = backend_->make_scorer(
-      {std::make_shared<const ScoreForm>(std::move(form)), nullptr}, tile_rows_);
-
-  struct Pair {
-    Index a;
-    Index b;
-    std::unique_ptr<MomentAccumulator> moments;
-  };
-  std::vector<Pair> pairs;
-  for (Index a = 0; a < classes; ++a) {
-    for (Index b = 0; b < a; ++b) {
-      if (std::isfinite(query.intercept[a] + query.intercept[b]))
-        pairs.push_back(
-            {a, b,
-             backend_->make_accumulator(ScatterShape::per_class, batch.x.columns, tile_rows_)});
-    }
-  }
-  const std::vector<std::int32_t> one_class(batch.class_of_code.size());
-  const MemorySpace space =
-      backend_->id() == Backend::cuda ? MemorySpace::device : MemorySpace::host;
-  const auto doubles = [&](Index count) {
-    return std::static_pointer_cast<double>(backend_->allocate(count * Index{sizeof(double)}));
-  };
-  std::vector<double> by_code;
-  for (const std::int32_t k : batch.class_of_code) by_code.push_back(query.class_weights[k]);
-  const auto weight_of_code = doubles(std::ssize(by_code));
-  backend_->upload(weight_of_code.get(), by_code.data(),
-                   std::ssize(by_code) * Index{sizeof(double)});
-
-  for_each_block(batch.x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
-    const DeviceBatch placed(*backend_, batch.part(buffer.dense(block), first),
-                             DeviceBatch::Need::must);
-    const LabelledBatch& part = placed.batch();
-    const auto proba = doubles(block.rows * classes);
-    const auto weights = doubles(block.rows);
-    // Only rows of weight 0 can be bad by now.
-    scorer->score(part.x, {.space = space, .proba = proba.get(), .lists_bad_rows = true});
-    for (const Pair& pair : pairs) {
-      backend_->weigh_pair({block.rows, classes, part.codes.data(), in_place(part.weights.values),
-                            weight_of_code.get(), proba.get(), pair.a, pair.b, weights.get()});
-      pair.moments->add({part.x,
-                         part.codes,
-                         part.code_space,
-                         one_class,
-                         1,
-                         {{weights.get(), part.codes.size()}, space}});
-    }
-  });
-  std::vector<double> sums;
-  for (const Pair& pair : pairs) {
-    Moments moments = pair.moments->release();
-    moments.grow(1);
-    const PackedMatrix block = second_moments(moments.classes[0], query.centres);
-    sums.insert(sums.end(), block.begin(), block.end());
-  }
-  return sums;
 }
 
 Answerer answerer_of(const BatchSource& source, const Execution& execution) {

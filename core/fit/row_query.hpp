@@ -14,8 +14,11 @@ namespace batchbayes::detail {
 /// `fourth_moments`: `centres` and `factors` are means and scales. The answer is each class's sum,
 /// and then the number of rows.
 /// `logistic_gradient`: the query is a `LogisticPoint`, and the answer its `LogisticSums`.
+/// `logistic_rough_gradient`: the same, perhaps from float32 products.
 /// `logistic_curvature`: for each pair of classes a > b with finite intercepts, the packed sum of
 /// p_a p_b (1, x - centre)(1, x - centre)'.
+/// `logistic_pooled_curvature`: the sum of those.
+/// `logistic_gradient_and_curvature`: the one and then the other, from one reading of the rows.
 class RowSummer {
  public:
   RowSummer(std::shared_ptr<const ComputeBackend> backend, Index tile_rows)
@@ -30,8 +33,6 @@ class RowSummer {
                                                    const LabelledBatch& batch) const;
   [[nodiscard]] std::vector<double> gradient(const RowQuery& query, const LabelledBatch& batch,
                                              Index number);
-  [[nodiscard]] std::vector<double> curvature(const RowQuery& query,
-                                              const LabelledBatch& batch) const;
 
   std::shared_ptr<const ComputeBackend> backend_;
   Index tile_rows_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/parallel.hpp"
 #include "core/base/say.hpp"
 #include "core/fit/estimation.hpp"
 
@@ -13,22 +14,29 @@ constexpr double variance_floor_share = 1e-9;
 /// Gathers one kind of finding over all classes and features into a single warning.
 class Findings {
  public:
-  void add(const ModelData& model, Index class_index, Index feature) {
-    if (count_++ >= shown) return;
-    text_.add(say("{}'{}' in class '{}'", text_.empty() ? "" : ", ",
-                  a_feature(model.schema.features[feature]), a_class(model.classes[class_index])));
-  }
+  explicit Findings(Index classes) : features_(classes) {}
+
+  /// Threads may add to different classes at once.
+  void add(Index class_index, Index feature) { features_[class_index].push_back(feature); }
 
   void report(ModelData& model, std::string_view finding, const Diagnostic& remedy) const {
-    if (count_ == 0) return;
-    const std::string others = count_ > shown ? fmt::format(" and {} more", count_ - shown) : "";
-    model.warn(say("{} feature {}{}; {}", finding, text_, others, remedy));
+    constexpr Index shown = 5;
+    Index count = 0;
+    Diagnostic text;
+    for (Index k = 0; k < std::ssize(features_); ++k) {
+      for (const Index j : features_[k]) {
+        if (count++ >= shown) continue;
+        text.add(say("{}'{}' in class '{}'", text.empty() ? "" : ", ",
+                     a_feature(model.schema.features[j]), a_class(model.classes[k])));
+      }
+    }
+    if (count == 0) return;
+    const std::string others = count > shown ? fmt::format(" and {} more", count - shown) : "";
+    model.warn(say("{} feature {}{}; {}", finding, text, others, remedy));
   }
 
  private:
-  static constexpr Index shown = 5;
-  Index count_ = 0;
-  Diagnostic text_;
+  std::vector<std::vector<Index>> features_;  ///< By class.
 };
 
 class VarianceEstimator {
@@ -38,7 +46,7 @@ class VarianceEstimator {
     std::vector<Index> absent;
     std::vector<Index> constant;
     for (Index j = 0; j < moments_.features; ++j) {
-      const Moment overall = overall_.emplace_back(overall_moment(moments_, j));
+      const Moment& overall = overall_[j];
       if (model_.family(j) != Family::gaussian) continue;
       if (overall.weight == 0) {
         absent.push_back(j);
@@ -59,9 +67,9 @@ class VarianceEstimator {
       for (const Index j : kept_) pooled_[j] = pooled_variance(j);
     }
     model_.variances.resize(model_.means.size());
-    for (Index k = 0; k < moments_.class_count(); ++k) {
+    for_each_in_parallel(moments_.class_count(), [&](Index k) {
       if (moments_.classes[k].weight > 0) estimate_class(k);
-    }
+    });
     unobserved_.report(model_, "there is no value of", "the overall mean and variance stand in");
     floored_.report(
         model_, "the variance is zero or nearly so for",
@@ -104,7 +112,7 @@ class VarianceEstimator {
     for (const Index j : kept_) {
       double own = 0;
       if (one.present[j] == 0) {
-        unobserved_.add(model_, k, j);
+        unobserved_.add(k, j);
         model_.means[k * moments_.features + j] = overall_[j].mean;
         own = overall_variance(j);
       } else if (options_.pooling < 1) {
@@ -119,7 +127,7 @@ class VarianceEstimator {
 
   double smoothed(double variance, Index k, Index j) {
     const double floor = options_.var_smoothing ? 0 : variance_floor_share * overall_variance(j);
-    if (variance <= floor) floored_.add(model_, k, j);
+    if (variance <= floor) floored_.add(k, j);
     variance = std::max(variance, floor) + options_.var_smoothing.value_or(0) * largest_variance_;
     if (variance > 0) return variance;
     throw FitError(
@@ -132,12 +140,12 @@ class VarianceEstimator {
   const Moments& moments_;
   ModelData& model_;
   const FitOptions& options_;
-  std::vector<Moment> overall_;
+  std::vector<Moment> overall_ = overall_moments(moments_);
   std::vector<Index> kept_;
   std::vector<double> pooled_;
   double largest_variance_ = 0;
-  Findings unobserved_;
-  Findings floored_;
+  Findings unobserved_{moments_.class_count()};
+  Findings floored_{moments_.class_count()};
 };
 
 }  // namespace

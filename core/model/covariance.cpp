@@ -32,6 +32,17 @@ std::vector<double> Covariance::colour(std::vector<double> rows) const {
   return rows;
 }
 
+PackedMatrix Covariance::along(Rows basis) const {
+  const LowRank* form = low_rank();
+  if (form == nullptr)
+    return gram({times_cholesky_factor(basis, model_.whitening[index_]), features_});
+  std::vector<double> scaled(basis.values, basis.values + basis.count * features_);
+  scale_columns(scaled, deviations(form->noise));
+  PackedMatrix matrix = gram({scaled, features_});
+  add_outer_products(matrix, {times_transposed(form->axes(), {scaled, features_}), basis.count}, 1);
+  return matrix;
+}
+
 void Covariance::add_to(Scatter& scatter, std::span<double> diagonal, double share) const {
   const LowRank* form = low_rank();
   if (form == nullptr) {

@@ -19,6 +19,8 @@ class Covariance {
   [[nodiscard]] std::vector<double> pull_back(std::vector<double> rows) const;
   /// W^-1 z
   [[nodiscard]] std::vector<double> colour(std::vector<double> rows) const;
+  /// B S B': the covariance of the coordinates along the rows of B.
+  [[nodiscard]] PackedMatrix along(Rows basis) const;
 
   /// Adds `share` times S to a scatter and a diagonal, which together then hold it.
   void add_to(Scatter& scatter, std::span<double> diagonal, double share) const;

@@ -43,20 +43,14 @@ double class_log_normaliser(const ScoreForm& form, Index k) {
   return sum;
 }
 
-Eigen::RowVectorXd rounded_to(DataType arithmetic, Eigen::RowVectorXd centre) {
-  if (arithmetic == DataType::float32) {
-    for (double& value : centre) value = static_cast<float>(value);
-  }
-  return centre;
-}
-
 void set_logistic_terms(ScoreForm& form, DataType arithmetic) {
   const ModelData& model = form.model->data();
   const auto coefficients = as_matrix(model.coefficients, form.features);
-  const Eigen::VectorXd centre = rounded_to(arithmetic, as_vector(model.centre));
+  form.centre = model.centre;
+  round_to(arithmetic, form.centre);
+  const auto centre = as_vector(form.centre);
   const Eigen::VectorXd intercept =
       as_vector(model.intercept) + coefficients * (centre - as_vector(model.centre));
-  form.centre.assign(centre.begin(), centre.end());
   form.coefficients = to_vector(-2 * coefficients);
   for (Index k = 0; k < form.classes; ++k) form.bias[k] -= 2 * intercept[k];
   form.offsets.assign(form.classes, 0);
@@ -66,15 +60,14 @@ void set_linear_terms(ScoreForm& form, DataType arithmetic) {
   const ModelData& model = form.model->data();
   const auto means = as_matrix(form.means, form.features);
   const auto weights = as_vector(model.class_weights);
-  const Eigen::RowVectorXd centre =
-      rounded_to(arithmetic, (weights / weights.sum()).transpose() * means);
-  RowMatrix shifts = means.rowwise() - centre;
+  form.centre = to_vector((weights / weights.sum()).transpose() * means);
+  round_to(arithmetic, form.centre);
+  RowMatrix shifts = means.rowwise() - as_vector(form.centre).transpose();
   for (Index k = 0; k < form.classes; ++k) {
     if (weights[k] == 0) shifts.row(k).setZero();
   }
   const Covariance covariance(model, 0);
   const std::vector<double> whitened = covariance.whiten(to_vector(shifts));
-  form.centre.assign(centre.begin(), centre.end());
   form.coefficients = covariance.pull_back(whitened);
   multiply(form.coefficients, -2);
   for (Index k = 0; k < form.classes; ++k)

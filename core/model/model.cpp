@@ -127,7 +127,7 @@ LinearCoefficients Model::linear_coefficients() const {
   const RowMatrix slopes = detail::as_matrix(form.coefficients, form.features) / -2;
   Eigen::VectorXd intercept =
       -detail::as_vector(form.bias) / 2 - slopes * detail::as_vector(form.centre);
-  for (Index k = 0; k < class_count() && traits_of(kind()).has_pooled_matrix(); ++k)
+  for (Index k = 0; k < class_count() && traits_of(kind()).generative; ++k)
     intercept[k] += std::log(priors()[k]);
 
   LinearCoefficients linear{detail::to_vector(slopes.array() + 0.0),

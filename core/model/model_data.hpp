@@ -25,6 +25,8 @@ struct ModelData {
   std::vector<PackedMatrix> whitening;
   /// Empty, or one for each of `whitening`. It stands in where that is empty.
   std::vector<LowRank> low_rank;
+  /// Whether QDA has one covariance, as LDA has, because it is fully pooled.
+  bool shares_covariance = false;
   /// What a shrinkage rule chose: one a class, or one for the pooled covariance.
   std::vector<double> chosen_shrinkage;
 
@@ -59,7 +61,9 @@ struct ModelData {
     return !low_rank.empty() && whitening[covariance].empty();
   }
 
-  [[nodiscard]] bool is_linear() const { return traits_of(options.model).is_linear(); }
+  [[nodiscard]] bool is_linear() const {
+    return shares_covariance || traits_of(options.model).is_linear();
+  }
 
   [[nodiscard]] Family family(Index feature) const {
     return schema.families.empty() ? Family::gaussian : schema.families[feature];

@@ -1,9 +1,12 @@
 #include "core/rows/bad_rows.hpp"
 
 #include <fmt/core.h>
+#include <tbb/parallel_for.h>
 
+#include <atomic>
 #include <cmath>
 
+#include "core/algebra/dense.hpp"
 #include "core/base/say.hpp"
 #include "core/rows/sparse.hpp"
 
@@ -65,6 +68,25 @@ void check_values(const MatrixView& x, std::span<const double> weights, ValueRul
       }
     });
   }
+}
+
+void check_values_in_parallel(const MatrixView& x, std::span<const double> weights,
+                              ValueRules rules) {
+  constexpr Index task_values = 1 << 16;
+  const Index task_rows = 1 + task_values * x.rows / (stored_values(x) + 1);
+  std::atomic<bool> is_suspect = !rules.negative_allowed;
+  tbb::parallel_for(tbb::blocked_range<Index>(0, x.rows, task_rows), [&](const auto& rows) {
+    std::vector<double> values;
+    for (Index row = rows.begin(); row < rows.end() && !is_suspect; ++row) {
+      if (!weights.empty() && weights[row] == 0) continue;
+      values.resize(stored_values(x.slice(row, 1)));
+      if (x.is_sparse()) read_values(x, x.row_starts[row], 1, std::span(values));
+      if (!x.is_sparse()) read_row(x, row, values.data());
+      if (!is_usable_value(as_vector(values).cwiseAbs().sum(), false)) is_suspect = true;
+    }
+  });
+  // Again in order, to name the first.
+  if (is_suspect) check_values(x, weights, rules);
 }
 
 void throw_statistics_overflow() {

@@ -47,6 +47,10 @@ void check_values(const MatrixView& x, std::span<const double> weights, ValueRul
                   Index first_row = 0);
 
 /// For statistics that overflow although each value and weight is usable.
+/// The same on the threads of the current arena.
+void check_values_in_parallel(const MatrixView& x, std::span<const double> weights,
+                              ValueRules rules);
+
 [[noreturn]] void throw_statistics_overflow();
 
 }  // namespace batchbayes::detail

@@ -9,6 +9,7 @@
 #include "core/rows/bad_rows.hpp"
 #include "core/rows/labels.hpp"
 #include "core/rows/sparse.hpp"
+#include "core/rows/values.hpp"
 
 namespace batchbayes::detail {
 
@@ -42,9 +43,10 @@ void check_matrix(const MatrixView& x, Index features) {
     throw UsageError(
         "the batch's categories need one list for each column; leave those of numbers empty");
   }
-  if (is_half(x.type) && (x.space == MemorySpace::host || x.is_sparse())) {
-    throw UsageError(fmt::format("{} rows are taken only in device memory; convert them to float32",
-                                 to_string(x.type)));
+  if (x.is_sparse() ? needs_widening(x.type)
+                    : is_integer(x.type) && x.space == MemorySpace::device) {
+    throw UsageError(fmt::format("{} rows cannot be {}; convert them to float32", to_string(x.type),
+                                 x.is_sparse() ? "sparse" : "in device memory"));
   }
   if (x.is_sparse() && x.rows >= 0) return check_sparse(x);
   if (x.rows < 0 || (x.rows > 0 && x.data == nullptr)) {

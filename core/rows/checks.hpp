@@ -6,9 +6,9 @@
 
 namespace batchbayes::detail {
 
-/// Throws `UsageError` unless `x` is a well-formed view with this many columns.
 void check_width(Index features, bool is_sparse);
 void check_class_count(Index classes, ModelKind model);
+/// Throws `UsageError` unless `x` is a well-formed view with this many columns.
 void check_matrix(const MatrixView& x, Index features);
 
 /// Throws unless each row has one label and, if there are weights, one usable weight.

@@ -44,7 +44,7 @@ template <std::integral Label>
 bool BatchLabels::encode_small(std::span<const Label> labels) {
   constexpr std::int64_t small = 1 << 14;
   constexpr bool converts = !std::same_as<Label, std::int32_t>;
-  constexpr Index least_rows = 1 << 16;
+  constexpr Index least_rows = 1 << 13;
   // The last flag is for any other label.
   std::vector<std::atomic<bool>> used(small + 1);
   if (converts) own_codes_.resize(labels.size());

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <tbb/parallel_for.h>
 
+#include "core/rows/values.hpp"
+
 namespace batchbayes::detail {
 
 void check_sparse(const MatrixView& x) {
@@ -24,21 +26,18 @@ void check_sparse(const MatrixView& x) {
 }
 
 MatrixView RowBuffer::copy_of(const MatrixView& x) {
-  bytes_.resize(x.rows * x.columns * size_of(x.type));
+  bytes_.resize(x.rows * x.columns * size_of(widened(x.type)));
   const auto copy = [&]<Real T>(T* out) {
     tbb::parallel_for(Index{0}, x.rows, [&](Index row) {
       T* to = out + row * x.columns;
-      if (x.column_stride == 1) {
-        std::copy_n(static_cast<const T*>(x.data) + row * x.row_stride, x.columns, to);
-        return;
-      }
+      if (!x.is_sparse()) return read_row(x, row, to);
       std::fill_n(to, x.columns, 0);
       for_each_stored(x, row,
                       [to](Index column, double value) { to[column] = static_cast<T>(value); });
     });
     return MatrixView(out, x.rows, x.columns);
   };
-  return x.type == DataType::float32 ? copy(values<float>()) : copy(values<double>());
+  return widened(x.type) == DataType::float32 ? copy(values<float>()) : copy(values<double>());
 }
 
 }  // namespace batchbayes::detail

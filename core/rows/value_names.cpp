@@ -63,6 +63,14 @@ std::optional<std::string> time_key(std::string_view text) {
                      zone == "+0000" ? "Z" : zone);
 }
 
+/// From x19 to x20. For a million columns, that is far quicker than writing each number anew.
+void count_up(std::string& name) {
+  std::size_t last = name.size() - 1;
+  for (; name[last] == '9'; --last) name[last] = '0';
+  if (last == 0) name += '0';
+  ++name[std::max<std::size_t>(last, 1)];
+}
+
 }  // namespace
 
 std::optional<long double> label_number(std::string_view label) {
@@ -211,15 +219,19 @@ std::optional<Index> column_number(std::string_view name) {
 
 std::optional<Index> first_column_number(std::span<const std::string> names) {
   const Index first = !names.empty() && names[0] == "x0" ? 0 : 1;
-  for (Index j = 0; j < std::ssize(names); ++j) {
-    if (column_number(names[j]) != first + j) return std::nullopt;
+  std::string expected = fmt::format("x{}", first);
+  for (const std::string& name : names) {
+    if (name != expected) return std::nullopt;
+    count_up(expected);
   }
   return first;
 }
 
 std::vector<std::string> numbered_columns(Index first, Index count) {
-  std::vector<std::string> names(count);
-  for (Index j = 0; j < count; ++j) names[j] = fmt::format("x{}", first + j);
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (std::string name = fmt::format("x{}", first); std::ssize(names) < count; count_up(name))
+    names.push_back(name);
   return names;
 }
 

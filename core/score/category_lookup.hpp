@@ -13,11 +13,12 @@ class CategoryLookup {
   explicit CategoryLookup(const Model& model);
 
   [[nodiscard]] bool is_used() const { return !columns_.empty(); }
-  using Work = std::function<void(const MatrixView& encoded, Index first_row)>;
-  /// Encodes `x` a block at a time. An unseen category becomes missing, with one warning for each
-  /// feature.
-  void for_each_encoded(const MatrixView& x, const ComputeBackend& backend,
-                        const WarningHandler& on_warning, const Work& work);
+  /// Returns its bad rows, counted from the first of `encoded`.
+  using Work = std::function<std::vector<Index>(const MatrixView& encoded, Index first_row)>;
+  /// Encodes `x` a block at a time, and returns all bad rows. The CPU takes blocks side by side. An
+  /// unseen category becomes missing, with one warning for each feature.
+  std::vector<Index> for_each_encoded(const MatrixView& x, const ComputeBackend& backend,
+                                      const Execution& execution, const Work& work);
 
  private:
   std::unique_ptr<CategoryEncoder> borrow_encoder(const ComputeBackend& backend);

@@ -83,7 +83,7 @@ void score_group(const Model& model, const PreparedForm& forms, Backend backend,
   form.losses = forms.form().losses;
   Execution execution = forms.context().execution();
   execution.backend = backend;
-  execution.expected_rows = 0;
+  execution.expected_rows = count;
   execution.poll = {};  // The caller polls between patterns, on its own thread.
   for (const Index i :
        PreparedForm(execution, std::move(form)).score({values, x.columns}, gathered))

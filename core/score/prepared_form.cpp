@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/base/say.hpp"
+#include "core/model/pruning_plan.hpp"
 #include "core/rows/checks.hpp"
 #include "core/rows/sparse.hpp"
+#include "core/rows/values.hpp"
 
 namespace batchbayes::detail {
 namespace {
@@ -47,13 +49,18 @@ PreparedForm::PreparedForm(Execution execution, ScoreForm form, Float32Maker mak
   }
 }
 
-std::vector<Index> PreparedForm::score(const MatrixView& x, const ResultPointers& results,
+std::vector<Index> PreparedForm::score(const MatrixView& x, ResultPointers results,
                                        const Placement& placement) {
+  results.job_rows = placement.rows;
   const std::shared_ptr<const Prepared> prepared = prepare(x, placement);
   const auto& poll = context_.execution().poll;
+  const bool on_gpu = prepared->plan.backend == Backend::cuda;
+  const int threads =
+      context_.execution().threads > 0 ? context_.execution().threads : default_threads();
+  // More cores need more rows to share out. The slices change no result.
   const Index slice_rows = poll && x.rows > 0
-                               ? rows_between_polls(workload(x).operations_a_row(),
-                                                    prepared->plan.backend == Backend::cuda)
+                               ? rows_between_polls(workload(x).operations_a_row(), on_gpu) *
+                                     (on_gpu ? 1 : (threads + 1) / 2)
                                : x.rows;
   std::vector<Index> bad_rows;
   for_each_slice(x, slice_rows, [&](const MatrixView& slice, Index first) {
@@ -71,30 +78,33 @@ std::vector<Index> PreparedForm::score_slice(const Prepared& prepared, const Mat
       return prepared.scorer->score(x, results);
     const auto measurer = form_->unit_length ? prepared.backend->make_measurer() : nullptr;
     std::vector<Index> bad_rows;
-    for_each_block(x, [&](const MatrixView& block, Index first, RowBuffer& buffer) {
+    const auto score_block = [&](const MatrixView& block, Index first, RowBuffer& buffer) {
       const ResultPointers part = from_row(results, first, form_->classes);
       const MatrixView rows = buffer.dense(block);
       append_rows(bad_rows,
                   prepared.scorer->score(measurer ? measurer->unit_rows(rows) : rows, part), first);
-    });
+    };
+    // Pruning reads each class's parameters once a block, for the few rows that need them.
+    for_each_block(x, score_block, Index{1} << (form_->kind == FormKind::quadratic ? 22 : 20));
     return bad_rows;
   });
 }
 
 Workload PreparedForm::workload(const MatrixView& x) const {
-  // Low-rank models take float32 only if they are told to.
-  const bool is_float32 =
-      asks_for_float32(x) &&
-      (form_->spectra.empty() || context_.execution().precision != Precision::automatic);
-  return workload_of(*form_, x, is_float32 ? DataType::float32 : DataType::float64);
+  return workload_of(*form_, x, asks_for_float32(x) ? DataType::float32 : DataType::float64);
 }
 
 bool PreparedForm::asks_for_float32(const MatrixView& x) const {
   const Precision precision = context_.execution().precision;
-  // Scaled rows are not exact in float32.
-  const bool is_exact = x.type != DataType::float64 && !form_->unit_length;
-  return make_float32_ &&
-         (precision == Precision::automatic ? is_exact : precision != Precision::f64);
+  return make_float32_ && (precision == Precision::automatic ? widened(x.type) == DataType::float32
+                                                             : precision != Precision::f64);
+}
+
+PruningOutlook PreparedForm::pruning_outlook(DataType arithmetic) {
+  const std::scoped_lock lock(mutex_);
+  if (!outlooks_.contains(arithmetic))
+    outlooks_[arithmetic] = PruningPlan(*form_, arithmetic, true).outlook();
+  return outlooks_[arithmetic];
 }
 
 PreparedForm::Placement PreparedForm::place(const MatrixView& x, MemorySpace result_space) {
@@ -103,11 +113,13 @@ PreparedForm::Placement PreparedForm::place(const MatrixView& x, MemorySpace res
   Execution execution = context_.execution();
   if (!uses_device_memory) execution.backend = job_backend_;
   const Index rows = std::max(x.rows, execution.expected_rows);
-  auto backend = resolve_backend(
-      execution, {workload(x), static_cast<double>(rows), x.type, uses_device_memory});
+  JobSize job{workload(x), static_cast<double>(rows), x.type, uses_device_memory};
+  if (NeededClasses::of(*form_, {}))
+    job.pruning = [this, type = job.work.arithmetic] { return pruning_outlook(type); };
+  auto backend = resolve_backend(execution, job);
   check_reachable(backend->id(), uses_device_memory);
   if (execution.expected_rows > 0 && x.rows > 0) job_backend_ = backend->id();
-  return {std::move(backend), rows};
+  return {std::move(backend), rows, nearest_in(x.type, form_->threshold)};
 }
 
 std::shared_ptr<const PreparedForm::Prepared> PreparedForm::prepare(const MatrixView& x,
@@ -115,24 +127,23 @@ std::shared_ptr<const PreparedForm::Prepared> PreparedForm::prepare(const Matrix
   const std::shared_ptr<const ComputeBackend>& backend = placement.backend;
   const Index rows = placement.rows;
   const std::scoped_lock lock(mutex_);
-  auto& entry = prepared_[{backend->id(), asks_for_float32(x), x.is_sparse(),
-                           threshold_for(x.type, form_->threshold)}];
+  auto& entry = prepared_[{backend->id(), asks_for_float32(x), x.is_sparse(), placement.threshold}];
   // The kernels that were chosen for a large batch serve smaller ones too.
   if (entry && (entry->backend->kernels() == backend->kernels() || rows <= entry->rows))
     return entry;
   // Isolated, so that this thread takes on no outside task that would want the lock.
-  Prepared made = context_.run(
-      [&] { return tbb::this_task_arena::isolate([&] { return make(*backend, x); }); });
+  Prepared made = context_.run([&] {
+    return tbb::this_task_arena::isolate([&] { return make(*backend, x, placement.threshold); });
+  });
   made.backend = backend;
   made.rows = rows;
   report_kernels(context_.execution(), *backend);
   return entry = std::make_shared<const Prepared>(std::move(made));
 }
 
-PreparedForm::Prepared PreparedForm::make(const ComputeBackend& backend,
-                                          const MatrixView& x) const {
+PreparedForm::Prepared PreparedForm::make(const ComputeBackend& backend, const MatrixView& x,
+                                          double threshold) const {
   const Execution& execution = context_.execution();
-  const double threshold = threshold_for(x.type, form_->threshold);
   const auto for_rows = [threshold](std::optional<ScoreForm> form) {
     if (form) form->threshold = threshold;
     return shared(std::move(form));
@@ -146,7 +157,8 @@ PreparedForm::Prepared PreparedForm::make(const ComputeBackend& backend,
   const auto float32 = try_float32 ? for_rows(make_float32_(execution.precision)) : nullptr;
   return {{backend.id(), float32 ? DataType::float32 : DataType::float64},
           false,
-          backend.make_scorer({threshold == form_->threshold ? form_ : for_rows(*form_), float32},
+          backend.make_scorer({threshold == form_->threshold ? form_ : for_rows(*form_), float32,
+                               execution.expected_rows > 0},
                               execution.batch_rows)};
 }
 

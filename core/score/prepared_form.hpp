@@ -32,6 +32,8 @@ class PreparedForm {
   struct Placement {
     std::shared_ptr<const ComputeBackend> backend;
     Index rows = 0;  ///< Of the job that the backend was chosen for.
+    /// The form's, in the rows' own type: the float32 nearest to 0.1 is not above 0.1.
+    double threshold = 0;
   };
 
   /// A job that comes in batches stays on the backend that its first rows were placed on.
@@ -41,8 +43,7 @@ class PreparedForm {
   GpuKernels kernels(const MatrixView& x) { return prepare(x, place(x))->backend->kernels(); }
 
   /// Returns the bad rows, if `results` lists them.
-  std::vector<Index> score(const MatrixView& x, const ResultPointers& results,
-                           const Placement& placement);
+  std::vector<Index> score(const MatrixView& x, ResultPointers results, const Placement& placement);
   std::vector<Index> score(const MatrixView& x, const ResultPointers& results) {
     return score(x, results, place(x, results.space));
   }
@@ -58,10 +59,12 @@ class PreparedForm {
 
   [[nodiscard]] Workload workload(const MatrixView& x) const;
   [[nodiscard]] bool asks_for_float32(const MatrixView& x) const;
+  PruningOutlook pruning_outlook(DataType arithmetic);
   std::shared_ptr<const Prepared> prepare(const MatrixView& x, const Placement& placement);
   [[nodiscard]] std::vector<Index> score_slice(const Prepared& prepared, const MatrixView& x,
                                                const ResultPointers& results) const;
-  [[nodiscard]] Prepared make(const ComputeBackend& backend, const MatrixView& x) const;
+  [[nodiscard]] Prepared make(const ComputeBackend& backend, const MatrixView& x,
+                              double threshold) const;
 
   JobContext context_;
   std::shared_ptr<const ScoreForm> form_;
@@ -71,6 +74,7 @@ class PreparedForm {
   std::mutex mutex_;
   /// By backend, by whether the rows are for float32 and are sparse, and by their threshold.
   std::map<std::tuple<Backend, bool, bool, double>, std::shared_ptr<const Prepared>> prepared_;
+  std::map<DataType, PruningOutlook> outlooks_;
 };
 
 /// Appends rows that count from `first`.

@@ -112,17 +112,13 @@ struct Scorer::State {
       detail::check_no_categories(x, model.features());
       return forms.score(x, results, placement);
     }
-    std::vector<Index> bad_rows;
     const auto score_block = [&](const MatrixView& encoded, Index first) {
-      if (const auto& poll = forms.context().execution().poll; poll && first > 0) poll();
-      const auto part = detail::from_row(results, first, model.class_count());
-      detail::append_rows(bad_rows, forms.score(encoded, part, placement), first);
+      return forms.score(encoded, detail::from_row(results, first, model.class_count()), placement);
     };
-    forms.context().run([&] {
-      categories.for_each_encoded(x, *placement.backend, forms.context().execution().on_warning,
-                                  score_block);
+    return forms.context().run([&] {
+      return categories.for_each_encoded(x, *placement.backend, forms.context().execution(),
+                                         score_block);
     });
-    return bad_rows;
   }
 
   std::vector<Index> score_with_gaps(const MatrixView& x, const detail::ResultPointers& results,

@@ -14,6 +14,7 @@
 #include "core/base/say.hpp"
 #include "core/rows/checks.hpp"
 #include "core/rows/labels.hpp"
+#include "core/rows/values.hpp"
 #include "core/statistics/statistics_data.hpp"
 
 namespace batchbayes {
@@ -27,6 +28,7 @@ struct Accumulator::State {
   detail::JobContext context;
   detail::Dictionary classes;
   DataType input_type = DataType::float64;
+  DataType given_type = DataType::float64;  ///< Of the batch in hand, before any copy widens it.
   std::shared_ptr<const detail::ComputeBackend>
       backend;  ///< Set by the first batch, like all below.
   detail::Slots slots;
@@ -96,6 +98,7 @@ struct Accumulator::State {
 
     const LabelledBatch batch{x,      labels.codes(), labels.space(), class_of_code, classes.size(),
                               weights};
+    given_type = x.type;
     if (!backend) start(batch);
     detail::check_reachable(backend->id(), batch.uses_device_memory());
     detail::check_no_categories(x, schema.features, slots.layout().categorical_columns);
@@ -108,7 +111,7 @@ struct Accumulator::State {
       if (moments) add_moments(read_twice ? read_twice->batch() : batch);
     });
     counted = std::move(new_counts);
-    if (x.type != DataType::float64) input_type = DataType::float32;
+    if (widened(x.type) == DataType::float32) input_type = DataType::float32;
   }
 
   void add_moments(const LabelledBatch& batch) const {
@@ -117,7 +120,7 @@ struct Accumulator::State {
     if (batch.x.is_sparse()) detail::check_reachable(Backend::cpu, batch.uses_device_memory());
     detail::HostCopy copy(*backend);
     const LabelledBatch checked = copy.labels(batch);
-    detail::check_values(copy.rows(batch.x), checked.weights.values, rules());
+    detail::check_values_in_parallel(copy.rows(batch.x), checked.weights.values, rules());
     detail::for_each_block(
         batch.x, [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
           const MatrixView rows = buffer.dense(block);
@@ -130,6 +133,27 @@ struct Accumulator::State {
     if (!encodes && !(batch.x.is_sparse() && options.binarize < 0)) {
       return count_encoded(batch, batch.x, slots.layout(), into);
     }
+    const auto count_slice = [&](const MatrixView& slice, Index first) {
+      if (!encodes || !count_known(batch.part(slice, first), into))
+        encode_and_count(batch.part(slice, first), into);
+    };
+    // A new category costs one slice the shortcut.
+    detail::for_each_slice(batch.x, std::max<Index>(64, (Index{1} << 26) / features()),
+                           count_slice);
+  }
+
+  /// False if it has counted nothing, mostly because the first rows do not show all categories.
+  bool count_known(const LabelledBatch& batch, std::vector<detail::ClassMoments>& into) {
+    if (batch.x.is_sparse() || backend->id() != Backend::cpu) return false;
+    slots.learn_from_first_rows(batch.x, batch.weights, *encoder);
+    const detail::CountLayout& layout = slots.layout();
+    const auto counts = counter->count_known(
+        batch, layout, slots.categories().tables(batch.x, layout.categorical_columns));
+    if (counts) add_counts(batch, *counts, into);
+    return counts.has_value();
+  }
+
+  void encode_and_count(const LabelledBatch& batch, std::vector<detail::ClassMoments>& into) {
     detail::for_each_block(
         batch.x, [&](const MatrixView& block, Index first, detail::RowBuffer& buffer) {
           // A block that brings a new category is read twice.
@@ -142,7 +166,8 @@ struct Accumulator::State {
 
   void count_encoded(const LabelledBatch& batch, const MatrixView& encoded,
                      detail::CountLayout layout, std::vector<detail::ClassMoments>& into) const {
-    layout.threshold = detail::threshold_for(batch.x.type, layout.threshold);
+    // The float32 nearest to 0.1 is not above 0.1.
+    layout.threshold = detail::nearest_in(given_type, layout.threshold);
     const Index width = layout.slots();
     const double bytes = 4.0 * sizeof(double) * static_cast<double>(width * batch.classes);
     if (bytes > detail::host_memory_bytes()) {
@@ -150,7 +175,12 @@ struct Accumulator::State {
                             width, batch.classes, detail::format_bytes(bytes),
                             if_offered(say(" with [[ignore]]"))));
     }
-    const detail::Counts counts = counter->count(batch.part(encoded, 0), layout);
+    add_counts(batch, counter->count(batch.part(encoded, 0), layout), into);
+  }
+
+  void add_counts(const LabelledBatch& batch, const detail::Counts& counts,
+                  std::vector<detail::ClassMoments>& into) const {
+    const Index width = slots.layout().slots();
     if (!detail::all_finite(counts.table) || !detail::all_finite(counts.weights)) {
       detail::HostCopy copy(*backend);
       detail::check_values(copy.rows(batch.x), copy.labels(batch).weights.values, rules());

@@ -69,13 +69,13 @@ void CategoryIndex::Feature::add_integer(double value, std::int32_t number, bool
 
 std::int32_t CategoryIndex::add(Index feature, const std::string& name, bool as_spelled) {
   Feature& known = by_feature_[feature];
-  const std::int32_t place = as_spelled ? known.names.add_as_spelled(name) : known.names.add(name);
-  if (place < std::ssize(known.numbers)) return known.numbers[place];
-  if (std::ssize(all_) >= limits::categories) {
+  if (std::ssize(all_) >= limits::categories && !known.names.find(name)) {
     throw DataError(
         say("there are over {} categories, which is the limit; leave columns of ids out{}",
             limits::categories, if_offered(say(" with [[ignore]]"))));
   }
+  const std::int32_t place = as_spelled ? known.names.add_as_spelled(name) : known.names.add(name);
+  if (place < std::ssize(known.numbers)) return known.numbers[place];
   const auto number = known.numbers.emplace_back(static_cast<std::int32_t>(all_.size()));
   all_.push_back({feature, name});
   std::string key = value_key(name);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <batchbayes/model_traits.hpp>
+#include <bitset>
 #include <numeric>
 #include <utility>
 #include "core/base/say.hpp"
@@ -71,23 +72,42 @@ std::vector<std::pair<std::string, Index>> Slots::sorted_categories(Index featur
   return sorted;
 }
 
+EncodedRows Slots::encode_and_learn(const MatrixView& x, const WeightView& weights,
+                                    CategoryEncoder& encoder) {
+  EncodedRows encoded =
+      encoder.encode(x, weights, categories_.tables(x, layout_.categorical_columns));
+  // A look in a dictionary is slow, so it is spared for a small code that has just been added.
+  std::vector<std::bitset<64>> added(encoded.unknown.empty() ? 0 : x.columns);
+  for (const UnknownCategory& category : encoded.unknown) {
+    const Index j = category.cell % x.columns;
+    const int code =
+        category.value >= 0 && category.value < 64 ? static_cast<int>(category.value) : 0;
+    if (code == category.value && added[j][code]) continue;
+    add_category(j, category_name(x, category));
+    if (code == category.value) added[j].set(code);
+  }
+  return encoded;
+}
+
+void Slots::learn_from_first_rows(const MatrixView& x, const WeightView& weights,
+                                  CategoryEncoder& encoder) {
+  if (!categories_.all().empty()) return;
+  // Each stage leaves the next with few unknown values.
+  RowBuffer buffer;
+  for (const Index most : {16, 512}) {
+    const Index rows = std::min(most, x.rows);
+    const WeightView some{weights.values.first(weights.values.empty() ? 0 : rows), weights.space};
+    encode_and_learn(buffer.dense(x.slice(0, rows)), some, encoder);
+  }
+}
+
 MatrixView Slots::encode(const MatrixView& x, const WeightView& weights, RowBuffer& buffer,
                          CategoryEncoder& encoder) {
   const MatrixView dense = buffer.dense(x);
   if (layout_.categorical_columns.empty()) return dense;
-  const auto encode_first = [&](Index rows) {
-    const WeightView some{weights.values.first(weights.values.empty() ? 0 : rows), weights.space};
-    EncodedRows encoded = encoder.encode(dense.slice(0, rows), some,
-                                         categories_.tables(x, layout_.categorical_columns));
-    for (const UnknownCategory& category : encoded.unknown)
-      add_category(category.cell % x.columns, category_name(x, category));
-    return encoded;
-  };
-  // A few rows bring most categories, and each unknown value takes a look in a dictionary.
-  constexpr Index few_rows = 128;
-  if (categories_.all().empty()) encode_first(std::min(few_rows, x.rows));
-  const EncodedRows encoded = encode_first(x.rows);
-  return encoded.unknown.empty() ? encoded.x : encode_first(x.rows).x;
+  learn_from_first_rows(dense, weights, encoder);
+  const EncodedRows encoded = encode_and_learn(dense, weights, encoder);
+  return encoded.unknown.empty() ? encoded.x : encode_and_learn(dense, weights, encoder).x;
 }
 
 std::vector<Index> Slots::absorb(const Slots& other) {

@@ -28,6 +28,9 @@ class Slots {
   /// One feature's categories in order, with their slots.
   [[nodiscard]] std::vector<std::pair<std::string, Index>> sorted_categories(Index feature) const;
 
+  /// While there are no categories, takes those of the first few of some dense rows.
+  void learn_from_first_rows(const MatrixView& x, const WeightView& weights,
+                             CategoryEncoder& encoder);
   /// Numbers the categories of `x`, new ones too.
   MatrixView encode(const MatrixView& x, const WeightView& weights, RowBuffer& buffer,
                     CategoryEncoder& encoder);
@@ -46,6 +49,10 @@ class Slots {
   void truncate_categories(Index count);
 
  private:
+  /// Encodes with the categories so far, and then adds those that were unknown.
+  EncodedRows encode_and_learn(const MatrixView& x, const WeightView& weights,
+                               CategoryEncoder& encoder);
+
   CountLayout layout_;
   std::vector<Family> families_;
   CategoryIndex categories_;

@@ -24,24 +24,28 @@ class DiscreteTerms {
   /// `form` has to outlive it.
   explicit DiscreteTerms(const ScoreForm& form);
 
-  /// Adds to a tile of classes. `values` is the tile of `rows`, needed only for dense rows' term
+  /// Sets a tile of classes. `values` is the tile of `rows`, needed only for dense rows' term
   /// tables.
-  void add(const MatrixView& x, RowSet rows, const double* values, Scratch& scratch,
-           double* added) const;
+  void set_terms(const MatrixView& x, RowSet rows, const double* values, Scratch& scratch,
+                 double* sums, Lookahead ahead) const;
 
  private:
-  /// Each returns how many picks it has left in the scratch.
+  /// Returns how many picks it has made.
   Index pick_entries(const MatrixView& x, Index row, Scratch& scratch) const;
   template <Real T>
-  Index pick_categories(const MatrixView& x, Index row, Scratch& scratch) const;
-  void add_terms(const Scratch& scratch, double* added) const;
+  void pick_categories(const MatrixView& x, Index row, std::int32_t* picks) const;
+  void combine_categories(const MatrixView& x, RowSet rows, Scratch& scratch) const;
+  void combine_picks(const MatrixView& x, RowSet rows, Scratch& scratch, double* terms) const;
 
   const ScoreForm& form_;
   ScoreKernels<double> tiles_ = score_kernels<double>();
   SumKernels kernels_ = sum_kernels();
   Index width_;
+  std::int32_t row_of_zeros_ = 0;
+  bool has_impossible_terms_ = false;
   std::vector<Array<double>> term_tables_;
-  /// The categories; or without any, each term table's features in turn. Rows are `width_` apart.
+  /// The categories; or without any, each term table's features in turn. Rows are `width_` apart,
+  /// and the last is of zeros.
   Array<double> table_;
 };
 

@@ -99,32 +99,16 @@ HWY_INLINE Column<T> triangular_panel(const T*& packed, Index first, const T* ti
   return sum;
 }
 
-/// It rounds as the epilogue does, and a distance only grows, so the full score is below too.
 template <class T>
-HWY_INLINE bool all_below(const Bar<T>& bar, const T* distance) {
-  auto score = Column<T>::all(bar.offset);
-  score.add_product(Column<T>::load(distance, 0), T(-0.5));
-  const auto limit = Column<T>::load(bar.scores, 0);
-  auto below = hn::Lt(score.part[0], limit.part[0]);
-  HWY_UNROLL(4)
-  for (Index v = 1; v < tile_vectors; ++v)
-    below = hn::And(below, hn::Lt(score.part[v], limit.part[v]));
-  return hn::AllTrue(Tag<T>(), below);
-}
-
-template <class T>
-HWY_FLATTEN Index triangular(const T* packed, Index features, const T* tile, T* centred,
-                             T* distance, Bar<T> bar, Lookahead ahead) {
+HWY_FLATTEN void triangular(const T* packed, Index features, const T* tile, T* centred, T* distance,
+                            Lookahead ahead) {
   ClassFetcher<T> fetch(ahead, features, tile);
   for_first_panel<product_panel>(features, [&](auto height) HWY_ATTR {
     triangular_panel<T, height()>(packed, 0, tile, centred, fetch).store(distance, 0);
   });
-  Index first = first_panel_height(features, product_panel);
-  for (; first < features; first += product_panel) {
-    if (bar.scores != nullptr && all_below(bar, distance)) break;
+  for (Index first = first_panel_height(features, product_panel); first < features;
+       first += product_panel)
     triangular_panel<T, product_panel>(packed, first, tile, centred, fetch).add_into(distance, 0);
-  }
-  return first;
 }
 
 template <class T, Index Height>
@@ -147,17 +131,18 @@ HWY_FLATTEN void linear(const T* packed, Index features, Index classes, const T*
   });
 }
 
-/// Carries a panel of coordinates through one more stage, and squares them after the last.
+/// Carries a panel of coordinates through one more stage, and squares them after the last. Each
+/// stage has a sum of its own, which keeps the rounding error down.
 template <class T, Index Height>
 HWY_NOINLINE const T* spectrum_panel(const T* packed, Index columns, const T* centred,
                                      bool is_first, bool is_last, T* coordinates) {
   Column<T> sums[Height];
   HWY_UNROLL(6)
-  for (Index i = 0; i < Height; ++i)
-    sums[i] = is_first ? Column<T>::all(0) : Column<T>::load(coordinates, i);
+  for (Index i = 0; i < Height; ++i) sums[i] = Column<T>::all(0);
   add_products<T, Height>(packed, columns, centred, sums);
   HWY_UNROLL(6)
   for (Index i = 0; i < Height; ++i) {
+    if (!is_first) sums[i] = sums[i].plus(Column<T>::load(coordinates, i));
     if (is_last) sums[i] = sums[i].squared();
     sums[i].store(coordinates, i);
   }
@@ -184,6 +169,22 @@ void spectrum(const T* packed, Index features, Index rank, const T* tile, T* cen
                                       start + columns == features, squares + first * tile_rows<T>);
     });
   }
+}
+
+template <class T>
+void weighted_sum(const T* weights, Index count, const T* tile, T* sum) {
+  // Short sums keep the rounding error down, and need not wait for each other.
+  constexpr Index group = 12;
+  auto total = Column<T>::all(0);
+  for (Index first = 0; first < count; first += group) {
+    auto part = Column<T>::all(0);
+    for (Index i = first; i < std::min(first + group, count); ++i)
+      part.add_product(Column<T>::load(tile, i), weights[i]);
+    total = total.plus(part);
+  }
+  HWY_UNROLL(4)
+  for (auto& part : total.part) part = hn::IfThenZeroElse(hn::Lt(part, hn::Zero(Tag<T>())), part);
+  total.store(sum, 0);
 }
 
 template <class T>

@@ -19,13 +19,14 @@ namespace batchbayes::detail::HWY_NAMESPACE {
 
 /// Turns distances into scores, and finds the best.
 template <class T, bool Labelled>
-HWY_INLINE void find_best(const Epilogue<T>& e) {
+HWY_INLINE void find_best(const Epilogue<T>& e, Lookahead& ahead, Index lines) {
   const Tag<T> tag;
   constexpr T infinity = std::numeric_limits<T>::infinity();
   auto best = Column<T>::all(-infinity);
   auto label = Column<T>::all(0);
   auto poison = Column<T>::all(0);
   for (Index k = 0; k < e.classes; ++k) {
+    ahead.fetch(lines);
     if (e.bias[k] == infinity) {
       Column<T>::all(-infinity).store(e.scores, k);
       continue;
@@ -99,14 +100,17 @@ HWY_INLINE void add_terms(const Epilogue<T>& e, Index first, Column<T>& total, C
 }
 
 template <class T>
-HWY_INLINE void log_sum_exp(const Epilogue<T>& e) {
+HWY_INLINE void log_sum_exp(const Epilogue<T>& e, Lookahead& ahead, Index lines) {
   const Tag<T> tag;
   constexpr Index together = 4 / tile_vectors;
   auto total = Column<T>::all(0);
   // Leaving out the winner's 1 keeps its log posterior accurate when that is nearly 0.
   auto others = Column<T>::all(0);
   Index k = 0;
-  for (; k + together <= e.classes; k += together) add_terms<T, together>(e, k, total, others);
+  for (; k + together <= e.classes; k += together) {
+    ahead.fetch(together * lines);
+    add_terms<T, together>(e, k, total, others);
+  }
   if (k < e.classes) add_terms<T, 1>(e, k, total, others);
   if (e.proba != nullptr) {
     // A row of NaN has no terms at all, and gets posteriors of 0.
@@ -167,19 +171,36 @@ void find_top_classes(const Epilogue<T>& request) {
     hn::Store(exp_of_negative<T>(hn::Load(tag, top_scores + at)), tag, e.top_proba + at);
 }
 
-template <class T>
-void posteriors(const Epilogue<T>& request) {
-  if (request.nearest != nullptr) find_nearest(request);
+/// Calls `step` with the epilogue of each tile alone.
+template <class T, class Step>
+HWY_INLINE void for_each_tile(const Epilogue<T>& all, Step step) {
   // A copy, so that stores through its pointers cannot be taken to change it.
-  const Epilogue<T> e = request;
-  if (e.label != nullptr) {
-    find_best<T, true>(e);
-  } else {
-    find_best<T, false>(e);
+  Epilogue<T> e = all;
+  const auto advance = [](Index size, auto*&... pointers) {
+    ((pointers += pointers != nullptr ? size : 0), ...);
+  };
+  for (Index left = e.tiles; left > 0; --left) {
+    step(e);
+    advance(e.class_tile_size, e.added, e.scores, e.proba, e.top_classes, e.top_proba);
+    advance(tile_rows<T>, e.best_score, e.label, e.log_sum, e.least_distance, e.nearest);
   }
-  if (e.proba != nullptr || e.log_sum != nullptr) log_sum_exp(e);
-  if (e.top_k > 0) find_top_classes(request);
-  if (e.normalise) normalise(e, e.scores, e.classes);
+}
+
+template <class T>
+HWY_FLATTEN void posteriors(const Epilogue<T>& all) {
+  using One = const Epilogue<T>&;
+  if (all.nearest != nullptr) for_each_tile(all, [](One e) HWY_ATTR { find_nearest(e); });
+  const bool sums = all.proba != nullptr || all.log_sum != nullptr;
+  Lookahead ahead = all.ahead;
+  const Index lines = ahead.lines_a_step(all.tiles * all.classes * (sums ? 3 : 1));
+  if (all.label != nullptr) {
+    for_each_tile(all, [&](One e) HWY_ATTR { find_best<T, true>(e, ahead, lines); });
+  } else {
+    for_each_tile(all, [&](One e) HWY_ATTR { find_best<T, false>(e, ahead, lines); });
+  }
+  if (sums) for_each_tile(all, [&](One e) HWY_ATTR { log_sum_exp(e, ahead, 2 * lines); });
+  if (all.top_k > 0) for_each_tile(all, [](One e) HWY_ATTR { find_top_classes(e); });
+  if (all.normalise) for_each_tile(all, [](One e) HWY_ATTR { normalise(e, e.scores, e.classes); });
 }
 
 template <class T>

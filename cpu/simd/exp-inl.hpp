@@ -11,6 +11,7 @@
 #include <limits>
 #include <numbers>
 
+#include "core/backend/score_form.hpp"
 #include "cpu/simd/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -1,6 +1,8 @@
 #include "cpu/simd/moment_kernels.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "core/algebra/packed.hpp"
@@ -110,7 +112,7 @@ HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_st
   }
   for (Index row = 0; row < run.count; ++row) {
     const T* values = values_of(row);
-    fetch(values);
+    if (run.rows_ahead + run.bytes_ahead > 0) fetch(values);
     HWY_UNROLL(4)
     for (Index s = 0; s < Count; ++s) {
       const Doubles difference = hn::Sub(load(values, s), pivot[s]);
@@ -177,7 +179,7 @@ void centre_run(const Run& run, Strips strips) {
 /// One block of the scatter: strip `down` against `Count` strips from `across`, held in registers.
 template <Index Count>
 HWY_NOINLINE void add_block(const Strips strips, Index rows, Index down, Index across,
-                            double* packed) {
+                            double* packed, Lookahead ahead) {
   Doubles sums[width][Count];
   HWY_UNROLL(8)
   for (Index i = 0; i < width; ++i) {
@@ -193,7 +195,7 @@ HWY_NOINLINE void add_block(const Strips strips, Index rows, Index down, Index a
   }
   const double* left = strips.values + down * strips.stride;
   const double* right = strips.values + across * strips.stride;
-  for (Index at = 0; at < rows * width; at += width) {
+  const auto add_row = [&](Index at, auto& into) HWY_ATTR {
     Doubles values[Count];
     HWY_UNROLL(3)
     for (Index s = 0; s < Count; ++s) values[s] = hn::Load(doubles, right + s * strips.stride + at);
@@ -201,8 +203,30 @@ HWY_NOINLINE void add_block(const Strips strips, Index rows, Index down, Index a
     for (Index i = 0; i < width; ++i) {
       const Doubles factor = hn::Set(doubles, left[at + i]);
       HWY_UNROLL(3)
-      for (Index s = 0; s < Count; ++s) sums[i][s] = hn::MulAdd(factor, values[s], sums[i][s]);
+      for (Index s = 0; s < Count; ++s) into[i][s] = hn::MulAdd(factor, values[s], into[i][s]);
     }
+  };
+  // With nothing to fetch it stays in one place, which costs less than a branch.
+  const std::byte* fetched =
+      ahead.bytes > 0 ? ahead.start : std::as_bytes(std::span(left, 1)).data();
+  const Index fetch_step = ahead.bytes > 0 ? ahead.bytes / rows + 1 : 0;
+  Index at = 0;
+  if constexpr (width * Count < 8) {
+    // So few sums would wait for themselves.
+    Doubles others[width][Count];
+    for (Index i = 0; i < width * Count; ++i) others[i / Count][i % Count] = hn::Zero(doubles);
+    for (; at + width < rows * width; at += 2 * width, fetched += 2 * fetch_step) {
+      __builtin_prefetch(fetched, 0, 2);
+      add_row(at, sums);
+      add_row(at + width, others);
+    }
+    for (Index i = 0; i < width * Count; ++i)
+      sums[i / Count][i % Count] =
+          hn::Add(sums[i / Count][i % Count], others[i / Count][i % Count]);
+  }
+  for (; at < rows * width; at += width, fetched += fetch_step) {
+    __builtin_prefetch(fetched, 0, 2);
+    add_row(at, sums);
   }
   HWY_UNROLL(8)
   for (Index i = 0; i < width; ++i) {
@@ -223,21 +247,120 @@ HWY_NOINLINE void add_block(const Strips strips, Index rows, Index down, Index a
 }
 
 /// Three strips stay in the first-level cache while those below the diagonal stream past.
-void add_scatter(Strips strips, Index rows, Index first_strip, Index end_strip, double* packed) {
+void add_scatter(Strips strips, Index rows, Index first_strip, Index end_strip, double* packed,
+                 Lookahead ahead) {
+  // Each pair of strips fetches its share.
+  const Index share = ahead.bytes / packed_size(end_strip) + (ahead.bytes > 0 ? 1 : 0);
   for (Index across = 0; across < end_strip; across += 3) {
     for (Index down = std::max(across, first_strip); down < end_strip; ++down) {
-      const Index count = down - across + 1;
-      (count == 1   ? add_block<1>
-       : count == 2 ? add_block<2>
-                    : add_block<3>)(strips, rows, down, across, packed);
+      const Index count = std::min<Index>(down - across + 1, 3);
+      (count == 1 ? add_block<1>
+       : count == 2
+           ? add_block<2>
+           : add_block<3>)(strips, rows, down, across, packed, {ahead.start, count * share});
+      ahead.start += count * share;
     }
   }
+}
+
+template <class T, Index Count>
+HWY_INLINE void add_differences_of(const RowGroup& group, Index first) {
+  const T* rows[Count];
+  for (Index i = 0; i < Count; ++i) rows[i] = static_cast<const T*>(group.rows[first + i]);
+  // Adding by multiplying leaves the adders to the conversions and the differences.
+  const Doubles one = hn::Set(doubles, group.count > 0 ? 1 : 0);
+  const auto add_strip = [&, pivots = group.pivot, sums = group.sums, squares = group.squares](
+                             Index j, auto ragged) HWY_ATTR {
+    const Doubles pivot = hn::Load(doubles, pivots + j);
+    Doubles sum = hn::Load(doubles, sums + j);
+    Doubles square = hn::Load(doubles, squares + j);
+    HWY_UNROLL(8)
+    for (Index i = 0; i < Count; ++i) {
+      const Doubles difference =
+          hn::Sub(load_strip<T, ragged()>(rows[i] + j, group.features - j), pivot);
+      sum = hn::MulAdd(difference, one, sum);
+      square = hn::MulAdd(difference, difference, square);
+    }
+    hn::Store(sum, doubles, sums + j);
+    hn::Store(square, doubles, squares + j);
+  };
+  constexpr Index line = 64 / sizeof(T);
+  const Index features = group.features;
+  for (Index start = 0; start < features; start += line) {
+    HWY_UNROLL(8)
+    for (Index i = 0; i < Count; ++i)
+      __builtin_prefetch(static_cast<const T*>(group.later_rows[first + i]) + start, 0, 2);
+    Index j = start;
+    for (; j + width <= std::min(start + line, features); j += width)
+      add_strip(j, std::false_type());
+    if (j < std::min(start + line, features)) add_strip(j, std::true_type());
+  }
+}
+
+template <class T>
+HWY_FLATTEN void add_differences(const RowGroup& group) {
+  if (group.count == RowGroup::most_rows)
+    return add_differences_of<T, RowGroup::most_rows>(group, 0);
+  if ((group.count & 4) != 0) add_differences_of<T, 4>(group, 0);
+  if ((group.count & 2) != 0) add_differences_of<T, 2>(group, group.count & 4);
+  if ((group.count & 1) != 0) add_differences_of<T, 1>(group, group.count & 6);
+}
+
+template <class T>
+HWY_FLATTEN void add_stretch(const RowStretch& request) {
+  // A copy, so that stores through its pointers cannot be taken to change it.
+  const RowStretch stretch = request;
+  const Index whole = stretch.features / width * width;
+  const T* row = static_cast<const T*>(stretch.rows);
+  for (Index i = 0; i < stretch.count; ++i, row += stretch.row_stride) {
+    const Index k = stretch.class_of_code[stretch.codes[i]];
+    double* pivot = stretch.state + 3 * k * stretch.stride;
+    if (HWY_UNLIKELY(stretch.class_rows[k]++ == 0)) std::copy_n(row, stretch.features, pivot);
+    const auto add_strip = [&](Index j, auto ragged) HWY_ATTR {
+      __builtin_prefetch(row + 128 * stretch.row_stride + j, 0, 3);
+      const Doubles difference = hn::Sub(load_strip<T, ragged()>(row + j, stretch.features - j),
+                                         hn::Load(doubles, pivot + j));
+      double* sum = pivot + stretch.stride + j;
+      double* square = sum + stretch.stride;
+      hn::Store(hn::Add(difference, hn::Load(doubles, sum)), doubles, sum);
+      hn::Store(hn::MulAdd(difference, difference, hn::Load(doubles, square)), doubles, square);
+    };
+    for (Index j = 0; j < whole; j += width) add_strip(j, std::false_type());
+    if (whole < stretch.features) add_strip(whole, std::true_type());
+  }
+}
+
+/// It walks the bits of masks, since Highway's `Compress` copies a table on each call.
+Index list_rows(const std::uint8_t* classes, Index count, std::uint8_t wanted, Index first,
+                Index* rows) {
+  const Tag<std::uint8_t> tag;
+  Index found = 0;
+  for (Index start = 0; start < count; start += 64) {
+    std::uint64_t matches = 0;
+    for (Index i = 0; i < 64; i += lanes<std::uint8_t>) {
+      std::array<std::uint8_t, 8> bits{};
+      hn::StoreMaskBits(tag, hn::Eq(hn::LoadU(tag, classes + start + i), hn::Set(tag, wanted)),
+                        bits.data());
+      matches |= std::bit_cast<std::uint64_t>(bits) << i;
+    }
+    for (; matches != 0; matches &= matches - 1)
+      rows[found++] = first + start + std::countr_zero(matches);
+  }
+  return found;
 }
 
 }  // namespace
 
 MomentKernels moment_kernel_table() {
-  return {width, centre_run<float>, centre_run<double>, add_scatter};
+  return {width,
+          centre_run<float>,
+          centre_run<double>,
+          add_scatter,
+          add_differences<float>,
+          add_differences<double>,
+          add_stretch<float>,
+          add_stretch<double>,
+          list_rows};
 }
 
 }  // namespace batchbayes::detail::HWY_NAMESPACE

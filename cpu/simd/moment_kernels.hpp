@@ -6,6 +6,8 @@
 
 #include <batchbayes/views.hpp>
 
+#include "cpu/simd/score_kernels.hpp"
+
 namespace batchbayes::detail {
 
 inline constexpr Index strips_at_once = 4;
@@ -23,7 +25,7 @@ struct Run {
   const Index* rows;
   Index count;
   /// What is prefetched: the run so many entries of `rows` on, or if set, so many bytes on in a
-  /// row.
+  /// row; or with neither, nothing.
   Index rows_ahead;
   Index bytes_ahead;
   const double* weights;  ///< Null if all are 1.
@@ -35,6 +37,32 @@ struct Run {
   double* scatter;
 };
 
+/// A few rows of one class, and that class's sums of differences from its pivot, in padded rows.
+struct RowGroup {
+  static constexpr Index most_rows = 8;
+
+  const void* rows[most_rows];
+  const void* later_rows[most_rows];  ///< What is prefetched meanwhile.
+  Index count;
+  Index features;
+  const double* pivot;
+  double* sums;
+  double* squares;
+};
+
+/// Rows of any classes, in the order in which they lie.
+struct RowStretch {
+  const void* rows;
+  Index row_stride;
+  Index count;
+  Index features;
+  const std::int32_t* codes;
+  const std::int32_t* class_of_code;
+  Index* class_rows;  ///< So far. A class's first row becomes its pivot.
+  double* state;      ///< For each class its pivot, sums and squares, `stride` apart.
+  Index stride;
+};
+
 struct MomentKernels {
   Index lanes;
   /// Finds the run's mean, and stores its rows less that mean, times the roots of their weights.
@@ -42,8 +70,16 @@ struct MomentKernels {
   void (*centre_float64)(const Run& run, Strips strips);
   /// Adds the outer products of the first `rows` rows to a packed matrix, in those of its rows that
   /// strips `first_strip` to `end_strip` cover.
-  void (*add_scatter)(Strips strips, Index rows, Index first_strip, Index end_strip,
-                      double* packed);
+  void (*add_scatter)(Strips strips, Index rows, Index first_strip, Index end_strip, double* packed,
+                      Lookahead ahead);
+  void (*add_differences_float32)(const RowGroup& group);
+  void (*add_differences_float64)(const RowGroup& group);
+  void (*add_stretch_float32)(const RowStretch& stretch);
+  void (*add_stretch_float64)(const RowStretch& stretch);
+  /// Lists `first` + i for each i where `classes` has `wanted`, and returns how many those are.
+  /// `count` is a multiple of 64.
+  Index (*list_rows)(const std::uint8_t* classes, Index count, std::uint8_t wanted, Index first,
+                     Index* rows);
 };
 
 /// For the best instruction set that this processor has.

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <tbb/blocked_range.h>
-#include <tbb/parallel_reduce.h>
-
 #include <algorithm>
 
+#include "core/base/parallel.hpp"
 #include "core/rows/sparse.hpp"
 
 namespace batchbayes::detail {
@@ -14,18 +12,9 @@ namespace batchbayes::detail {
 /// to merge.
 template <class SumOf, class Add>
 auto sum_over_parts(const MatrixView& x, Index state_values, SumOf sum_of, Add add) {
-  using Sums = decltype(sum_of(0, 0));
   const Index part_values = std::max<Index>(Index{1} << 17, 16 * state_values);
   const Index parts = std::clamp<Index>(stored_values(x) / part_values, 1, 256);
-  return tbb::parallel_deterministic_reduce(
-      tbb::blocked_range<Index>(0, x.rows, (x.rows + parts - 1) / parts), Sums(),
-      [&](const tbb::blocked_range<Index>& part, const Sums& /*empty*/) {
-        return sum_of(part.begin(), part.end());
-      },
-      [&](Sums left, const Sums& right) {
-        add(left, right);
-        return left;
-      });
+  return sum_in_parts(x.rows, (x.rows + parts - 1) / parts, sum_of, add);
 }
 
 }  // namespace batchbayes::detail

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/rows/values.hpp"
+
 namespace batchbayes::detail {
 namespace {
 
@@ -34,7 +36,8 @@ RunBuffer::RunBuffer(const LabelledBatch& batch, ScatterShape shape)
       // The extra row keeps strips out of each other's cache sets.
       stride_((capacity_ + 1) * kernels_.lanes),
       values_((diagonal_ ? strips_at_once : strip_count_) * stride_),
-      gathered_(batch.x.column_stride == 1 ? 0 : capacity_ * features_),
+      gathered_(
+          batch.x.column_stride == 1 && !needs_widening(batch.x.type) ? 0 : capacity_ * features_),
       gathered_rows_(capacity_),
       weights_(capacity_),
       root_weights_(capacity_),
@@ -63,7 +66,9 @@ void RunBuffer::add(std::span<const Index> rows, ClassMoments& moments,
 void RunBuffer::flush(std::vector<double>& scatter) {
   if (used_ == 0) return;
   if (features_ < shared_product_features) {
-    kernels_.add_scatter(strips(), used_, 0, strip_count_, scatter.data());
+    const Index bytes = std::min(ahead_.bytes, used_ * row_bytes(batch_.x));
+    kernels_.add_scatter(strips(), used_, 0, strip_count_, scatter.data(), {ahead_.start, bytes});
+    ahead_ = {ahead_.start + bytes, ahead_.bytes - bytes};
   } else {
     // Isolated, so that a waiting thread takes up no other task that would use this buffer.
     tbb::this_task_arena::isolate([&] {
@@ -71,7 +76,7 @@ void RunBuffer::flush(std::vector<double>& scatter) {
       tbb::parallel_for(tbb::blocked_range<Index>(0, strip_count_, least_strips),
                         [&](const tbb::blocked_range<Index>& range) {
                           kernels_.add_scatter(strips(), used_, range.begin(), range.end(),
-                                               scatter.data());
+                                               scatter.data(), {});
                         });
     });
   }
@@ -79,9 +84,15 @@ void RunBuffer::flush(std::vector<double>& scatter) {
 }
 
 void RunBuffer::gather(Run& run) {
-  for (Index j = 0; j < features_; ++j) {
-    for (Index i = 0; i < run.count; ++i)
-      gathered_[i * features_ + j] = batch_.x.at(run.rows[i], j);
+  const MatrixView& x = batch_.x;
+  for (Index i = 0; x.column_stride == 1 && i < run.count; ++i) {
+    // Eight rows ahead, which `rows` has room for.
+    const std::byte* later = run.data + run.rows[i + 8] * run.row_bytes;
+    for (Index line = 0; line < row_bytes(x); line += 64) __builtin_prefetch(later + line);
+    read_row(x, run.rows[i], &gathered_[i * features_]);
+  }
+  for (Index j = 0; x.column_stride != 1 && j < features_; ++j) {
+    for (Index i = 0; i < run.count; ++i) gathered_[i * features_ + j] = x.at(run.rows[i], j);
   }
   run.data = std::as_bytes(std::span(gathered_)).data();
   run.row_bytes = features_ * Index{sizeof(double)};
@@ -97,7 +108,7 @@ Run RunBuffer::centre(std::span<const Index> rows) {
           .row_bytes = x.row_stride * size_of(x.type),
           .rows = rows.data(),
           .count = std::ssize(rows),
-          .rows_ahead = next_run_fits ? std::ssize(rows) : 0,
+          .rows_ahead = next_run_fits && ahead_.start == nullptr ? std::ssize(rows) : 0,
           .bytes_ahead = next_run_fits ? 0 : 2 * strips_at_once * kernels_.lanes * size_of(x.type),
           .weights = nullptr,
           .root_weights = root_weights_.data(),

@@ -6,6 +6,7 @@
 #include <batchbayes/array.hpp>
 
 #include "core/backend/backend.hpp"
+#include "cpu/simd/class_groups.hpp"
 #include "cpu/simd/moment_kernels.hpp"
 
 namespace batchbayes::detail {
@@ -15,7 +16,7 @@ namespace batchbayes::detail {
 /// class's is an outer product too, so it joins the run as one more row.
 class RunBuffer {
  public:
-  static constexpr Index most_rows_ahead = 192;
+  static constexpr Index most_rows_ahead = ClassGroups::rows_after_last;
 
   RunBuffer(const LabelledBatch& batch, ScatterShape shape);
 
@@ -23,6 +24,10 @@ class RunBuffer {
   /// `rows` has to be followed by `most_rows_ahead` more entries, which are prefetched.
   void add(std::span<const Index> rows, ClassMoments& moments, std::vector<double>& scatter);
   void flush(std::vector<double>& scatter);
+
+  /// Has the products of the next rows fetch as many rows of `ahead`, in place of the rows
+  /// that `add` is given. Memory serves a stretch faster than it serves a list.
+  void fetch_meanwhile(Lookahead ahead) { ahead_ = ahead; }
 
  private:
   Run centre(std::span<const Index> rows);
@@ -40,8 +45,9 @@ class RunBuffer {
   Index capacity_;
   Index stride_;
   Index used_ = 0;
+  Lookahead ahead_;
   Array<double> values_;
-  Array<double> gathered_;  ///< Rows whose columns are not adjacent in the batch.
+  Array<double> gathered_;  ///< Rows that the kernels cannot read where they lie.
   std::vector<Index> gathered_rows_;
   std::vector<double> weights_;
   std::vector<double> root_weights_;

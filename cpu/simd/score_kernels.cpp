@@ -17,6 +17,7 @@ ScoreKernels<T> kernel_table() {
           store_tile<T>,
           triangular<T>,
           spectrum<T>,
+          weighted_sum<T>,
           {diagonal<T, DiagonalTerms::plain>, diagonal<T, DiagonalTerms::with_remainders>,
            diagonal<T, DiagonalTerms::with_gaps>},
           centre<T>,

@@ -2,6 +2,7 @@
 // lanes. No lane affects another, which is why a row's bits do not depend on its batch.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -28,9 +29,15 @@ constexpr bool stores_exactly(Index columns) {
   return (columns >= 2 && columns <= 4) || columns >= widest_vector;
 }
 
-/// From here down, the kernels' exponential is exactly 0.
+/// Of a kernel for each type, that for `T`.
 template <Real T>
-inline constexpr T vanishing_exponent = static_cast<T>(std::same_as<T, float> ? -105.3 : -746.5);
+constexpr auto for_type(auto float32, auto float64) {
+  if constexpr (std::same_as<T, float>) {
+    return float32;
+  } else {
+    return float64;
+  }
+}
 
 enum class DiagonalTerms {
   plain,
@@ -47,16 +54,29 @@ struct Lookahead {
   [[nodiscard]] Lookahead part(Index index, Index size) const {
     return {start + index * size, size};
   }
+
+  /// Takes about this share off the front.
+  Lookahead take(float share) {
+    const auto size = static_cast<Index>(share * static_cast<float>(bytes));
+    const Lookahead front{start, size};
+    *this = {start + size, bytes - size};
+    return front;
+  }
+
+  /// Asks for so many cache lines, or for what is left, and takes them off the front.
+  void fetch(Index lines) {
+    const Index size = std::min(bytes, 64 * lines);
+    for (Index at = 0; at < size; at += 64) __builtin_prefetch(start + at, 0, 2);
+    *this = {start + size, bytes - size};
+  }
+
+  /// How many lines each of so many steps has to fetch.
+  [[nodiscard]] Index lines_a_step(Index steps) const {
+    return static_cast<Index>(static_cast<float>(bytes) / static_cast<float>(64 * steps) + 0.999F);
+  }
 };
 
-/// For each row, the score that a class has to reach to matter.
-template <Real T>
-struct Bar {
-  const T* scores = nullptr;  ///< Optional.
-  T offset = 0;               ///< The class's.
-};
-
-/// Pointers to one value a lane, or to a tile where a size is given.
+/// Pointers to one value a row, or to tiles where a size is given.
 template <Real T>
 struct Epilogue {
   Index classes = 0;
@@ -75,7 +95,12 @@ struct Epilogue {
 
   Index top_k = 0;
   T* top_classes = nullptr;  ///< `top_k`.
-  T* top_proba = nullptr;    ///< `top_k`. Only scratch without `log_sum`.
+  T* top_proba = nullptr;    ///< `top_k`. Only scores without `log_sum`.
+
+  /// Each step goes over all tiles, since one tile's steps have to wait for each other.
+  Index tiles = 1;
+  Index class_tile_size = 0;  ///< From one tile of classes to the next. Rankings are as far apart.
+  Lookahead ahead = {};
 };
 
 template <Real T>
@@ -83,20 +108,22 @@ struct ScoreKernels {
   Index tile_rows;
 
   /// Fills a tile from rows with adjacent columns. It reads `widest_vector` values of each row even
-  /// if there are fewer columns. It can prefetch the next tile's rows.
-  void (*load_tile)(const T* rows, Index row_stride, Index columns, T* tile, bool prefetches);
+  /// if there are fewer columns. It prefetches `ahead`, and if told to, the next tile's rows.
+  void (*load_tile)(const T* rows, Index row_stride, Index columns, T* tile, bool prefetches,
+                    Lookahead ahead);
   void (*load_float32_tile)(const float* rows, Index row_stride, Index columns, T* tile,
-                            bool prefetches);
+                            bool prefetches, Lookahead ahead);
   /// The reverse, into rows without padding. It may write `widest_vector` values past the end.
   void (*store_tile)(const T* tile, Index columns, T* rows);
 
-  /// One class's |W (x - mean)|^2. `centred` is a tile of scratch. It stops short once all rows are
-  /// below the bar, and returns how many coordinates it has summed.
-  Index (*triangular)(const T* packed, Index features, const T* tile, T* centred, T* distance,
-                      Bar<T> bar, Lookahead ahead);
+  /// One class's |W (x - mean)|^2. `centred` is a tile of scratch.
+  void (*triangular)(const T* packed, Index features, const T* tile, T* centred, T* distance,
+                     Lookahead ahead);
   /// With z = scales * (x - mean): the square of z along each of `rank` axes, and then |z|^2.
   void (*spectrum)(const T* packed, Index features, Index rank, const T* tile, T* centred,
                    T* squares);
+  /// The sum of `count` columns of a tile, each times its weight; or 0 if that is more.
+  void (*weighted_sum)(const T* weights, Index count, const T* tile, T* sum);
   /// Every class's |scale (x - mean)|^2, for each kind of `DiagonalTerms`.
   std::array<void (*)(const T* packed, Index features, Index classes, const T* tile, T* distances,
                       Lookahead ahead),

@@ -1,162 +1,243 @@
-// How a batch is cut up depends on its shape alone, never on the threads, so neither do the bits.
+// A batch is cut into parts that get moments of their own, which are then merged. Narrow rows of
+// a few classes are cut as they lie, so that each part reads one stretch of memory. Others are
+// sorted by class first, so that a part has few classes and little to merge, however few rows a
+// class has.
+//
+// The cuts depend on the batch alone, never on the threads, so neither do the bits.
 #include <tbb/enumerable_thread_specific.h>
-#include <tbb/parallel_for.h>
-#include <tbb/parallel_reduce.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
+#include "core/base/parallel.hpp"
 #include "core/rows/bad_rows.hpp"
+#include "cpu/simd/pivot_sums.hpp"
 #include "cpu/simd/run_buffer.hpp"
 #include "cpu/simd/simd_backend.hpp"
+#include "cpu/simd/tiles.hpp"
 
 namespace batchbayes::detail {
 namespace {
 
-/// Moments up to this size are copied for each part of a batch; larger ones are updated in place.
+/// Moments up to this size may be copied for each part; larger ones are updated in place.
 constexpr double copyable_bytes = 8 << 20;
+/// What can be prefetched as one stretch, and stay in the second-level cache until it is read.
+constexpr Index cached_bytes = Index{128} << 10;
+constexpr Index most_parts = 256;
 
-/// The rows of positive weight in a range, by class and otherwise in order.
-class ClassGroups {
+void merge(Moments& into, const Moments& other) { into.merge(other); }
+
+class BatchMoments {
  public:
-  void assign(const LabelledBatch& batch, Index first, Index end) {
-    // Rows of weight 0 go to one more class.
-    cursors_.assign((batch.classes + 1) * streams, 0);
-    for_each_row(batch, first, end, [](Index /*row*/, Index& count) { ++count; });
-    std::exclusive_scan(cursors_.begin(), cursors_.end(), cursors_.begin(), Index{0});
-    rows_.resize(end - first + RunBuffer::most_rows_ahead);
-    for_each_row(batch, first, end,
-                 [rows = rows_.data()](Index row, Index& cursor) { rows[cursor++] = row; });
-    for (Index i = 0; i < RunBuffer::most_rows_ahead; ++i)
-      rows_[end - first + i] = std::min(end + i, batch.x.rows - 1);
+  BatchMoments(const LabelledBatch& batch, ScatterShape shape) : batch_(batch), shape_(shape) {}
+
+  [[nodiscard]] bool suits_sorting() const {
+    // Memory serves a list of rows more slowly than a stretch, which light work does not hide.
+    const Index least_bytes = shape_ == ScatterShape::diagonal ? 1024 : 256;
+    return batch_.x.column_stride == 1 && (row_bytes() >= least_bytes || batch_.classes > 64);
   }
 
-  [[nodiscard]] std::span<const Index> of(Index k) const {
-    const Index start = k == 0 ? 0 : cursors_[k * streams - 1];
-    return std::span(rows_).subspan(start, cursors_[(k + 1) * streams - 1] - start);
+  Moments by_stretches() {
+    const Index chunk = chunk_rows(112);
+    const Index chunks = panel_count(batch_.x.rows, chunk);
+    // Merging must not show, and a matrix for each class is the most to merge.
+    const Index least_chunks =
+        shape_ == ScatterShape::per_class ? 4 : std::clamp<Index>(chunks / 128, 2, 4);
+    const auto of_chunks = [&](Index first, Index end) {
+      return of_stretch(RowSet{0, batch_.x.rows}.part(first * chunk, (end - first) * chunk));
+    };
+    return sum_in_parts(chunks, std::max(least_chunks, chunks / most_parts), of_chunks, merge);
+  }
+
+  /// `into` may lack classes.
+  void add_by_classes(Moments& into) {
+    sorted_.assign(batch_, 0, batch_.x.rows);
+    if (is_pooled()) return add_pooled(into);
+    into.classes.resize(std::max(into.class_count(), batch_.classes));
+    tbb::parallel_for(Index{0}, batch_.classes, [&](Index k) {
+      const std::span<const Index> rows = sorted_.of(k);
+      ClassMoments& one = into.classes[k];
+      const bool is_new = one.mean.empty();
+      if (!is_new && !takes_pivots() && std::ssize(rows) <= part_rows())
+        return add_class(rows, one, into);
+      if (!is_new && rows.empty()) return;
+      Moments added = sum_in_parts(
+          std::ssize(rows), part_rows(),
+          [&](Index first, Index end) { return of_one_class(rows.subspan(first, end - first)); },
+          merge);
+      if (is_new) {
+        one = std::move(added.classes[0]);
+      } else {
+        into.merge(added, std::array{static_cast<std::int32_t>(k)});
+      }
+    });
   }
 
  private:
-  /// Parts of the range are walked side by side, each with cursors of its own, so that a row seldom
-  /// waits for the last one's cursor to be stored.
-  static constexpr Index streams = 4;
+  [[nodiscard]] bool is_pooled() const { return shape_ == ScatterShape::pooled; }
+  [[nodiscard]] bool takes_pivots() const {
+    return shape_ == ScatterShape::diagonal && PivotSums::takes(batch_);
+  }
+  [[nodiscard]] Index row_bytes() const { return features_ * size_of(batch_.x.type); }
 
-  template <class Visit>
-  void for_each_row(const LabelledBatch& batch, Index first, Index end, Visit visit) {
-    const std::int32_t* codes = batch.codes.data();
-    const std::int32_t* class_of_code = batch.class_of_code.data();
-    const double* weights = batch.weights.values.empty() ? nullptr : batch.weights.values.data();
-    const Index classes = batch.classes;
-    Index* cursors = cursors_.data();
-    const auto take = [=](Index row, Index stream) {
-      const Index k = weights == nullptr || weights[row] > 0 ? class_of_code[codes[row]] : classes;
-      visit(row, cursors[k * streams + stream]);
-    };
-    const Index length = (end - first) / streams;
-    for (Index row = first; row < first + length; ++row) {
-      for (Index stream = 0; stream < streams; ++stream) take(row + stream * length, stream);
+  /// Rows that are grouped together: few enough to stay in the cache, but enough for long runs.
+  [[nodiscard]] Index chunk_rows(Index rows_a_class) const {
+    return std::max(cached_bytes / row_bytes(), rows_a_class * batch_.classes);
+  }
+
+  /// The most sorted rows in a part. Matrices that are too large to copy share out each product.
+  [[nodiscard]] Index part_rows() const {
+    if (shape_ == ScatterShape::diagonal) return std::max<Index>(512, batch_.x.rows / most_parts);
+    if (moments_bytes(shape_, features_, 1) > copyable_bytes) return batch_.x.rows;
+    return std::max(std::clamp<Index>(4 * features_, 1024, 2048), batch_.x.rows / most_parts);
+  }
+
+  /// Pooled rows may stay in this thread's buffer until `finish`.
+  void add_class(std::span<const Index> rows, ClassMoments& one, Moments& all) {
+    RunBuffer& buffer = buffers_.local();
+    buffer.add(rows, one, is_pooled() ? all.pooled_scatter : one.scatter);
+    if (!is_pooled()) buffer.flush(one.scatter);
+  }
+
+  void finish(Moments& all) { buffers_.local().flush(all.pooled_scatter); }
+
+  /// Calls `add(groups, ahead)` for each chunk of some rows, for as long as that returns true.
+  template <class Add>
+  void for_each_chunk(RowSet rows, Index chunk, Add add) const {
+    ClassGroups groups;
+    for (Index offset = 0; offset < rows.count; offset += chunk) {
+      const RowSet some = rows.part(offset, chunk);
+      groups.assign(batch_, some.first, some.first + some.count);
+      const Lookahead ahead = rows_after(batch_.x, some);
+      if (!add(groups, ahead.bytes <= cached_bytes ? ahead : Lookahead())) return;
     }
-    for (Index row = first + streams * length; row < end; ++row) take(row, streams - 1);
   }
 
-  std::vector<Index> cursors_;
-  Array<Index> rows_;
+  Moments of_stretch(RowSet rows) {
+    Moments moments(shape_, features_, batch_.classes);
+    if (takes_pivots()) {
+      PivotSums sums(batch_.x, batch_.classes);
+      bool is_first = true;
+      const auto add = [&](const ClassGroups& groups, Lookahead ahead) {
+        for (Index k = 0; k < batch_.classes; ++k) sums.add(k, groups.of(k), ahead);
+        // Where values are missing, the first chunk mostly shows it.
+        return !std::exchange(is_first, false) || sums.is_finite();
+      };
+      if (sums.suits_any_order()) {
+        sums.add_in_order(batch_, rows);
+      } else {
+        for_each_chunk(rows, chunk_rows(16), add);
+      }
+      if (sums.is_finite() && sums.write_to(moments)) return moments;
+      moments = {shape_, features_, batch_.classes};
+    }
+    for_each_chunk(rows, chunk_rows(112), [&](const ClassGroups& groups, Lookahead ahead) {
+      buffers_.local().fetch_meanwhile(shape_ == ScatterShape::diagonal ? Lookahead() : ahead);
+      for (Index k = 0; k < batch_.classes; ++k)
+        add_class(groups.of(k), moments.classes[k], moments);
+      finish(moments);
+      return true;
+    });
+    return moments;
+  }
+
+  Moments of_one_class(std::span<const Index> rows) {
+    Moments moments(shape_, features_, 1);
+    if (takes_pivots()) {
+      PivotSums sums(batch_.x, 1);
+      Lookahead none;
+      sums.add(0, rows, none);
+      if (sums.write_to(moments)) return moments;
+      moments = {shape_, features_, 1};
+    }
+    add_class(rows, moments.classes[0], moments);
+    return moments;
+  }
+
+  /// Adds the sorted rows from `first` up to `end` to moments whose class 0 is `first_class`.
+  void add_sorted(Index first, Index end, Index first_class, Moments& into) {
+    for (Index k = sorted_.class_at(first); sorted_.start_of(k) < end; ++k) {
+      into.grow(k - first_class + 1);
+      add_class(sorted_.between(std::max(first, sorted_.start_of(k)),
+                                std::min(end, sorted_.start_of(k + 1))),
+                into.classes[k - first_class], into);
+    }
+    finish(into);
+  }
+
+  void add_pooled(Moments& into) {
+    struct Part {
+      Index first_class = 0;
+      Moments moments;
+    };
+    const auto of_rows = [&](Index first, Index end) {
+      Part part{first == 0 ? 0 : sorted_.class_at(first), {shape_, features_}};
+      add_sorted(first, end, part.first_class, part.moments);
+      return part;
+    };
+    const auto join = [](Part& left, const Part& right) {
+      std::vector<std::int32_t> targets(right.moments.classes.size());
+      std::iota(targets.begin(), targets.end(),
+                static_cast<std::int32_t>(right.first_class - left.first_class));
+      left.moments.merge(right.moments, targets);
+    };
+    const Index rows = sorted_.start_of(batch_.classes);
+    if (rows <= part_rows()) {
+      add_sorted(0, rows, 0, into);
+    } else if (into.classes.empty()) {
+      into = sum_in_parts(rows, part_rows(), of_rows, join).moments;
+    } else {
+      into.merge(sum_in_parts(rows, part_rows(), of_rows, join).moments);
+    }
+    into.grow(batch_.classes);
+  }
+
+  const LabelledBatch& batch_;
+  ScatterShape shape_;
+  Index features_ = batch_.x.columns;
+  ClassGroups sorted_;
+  tbb::enumerable_thread_specific<RunBuffer> buffers_{std::cref(batch_), shape_};
 };
-
-void add_classes(const ClassGroups& groups, Index first, Index end, RunBuffer& buffer,
-                 Moments& moments) {
-  const bool pooled = moments.shape == ScatterShape::pooled;
-  for (Index k = first; k < end; ++k) {
-    ClassMoments& one = moments.classes[k];
-    buffer.add(groups.of(k), one, pooled ? moments.pooled_scatter : one.scatter);
-    if (!pooled) buffer.flush(one.scatter);
-  }
-  if (pooled) buffer.flush(moments.pooled_scatter);
-}
-
-/// Rows that are grouped together: few enough to stay in the cache, but enough for long runs.
-Index chunk_rows(const LabelledBatch& batch) {
-  constexpr Index cached_bytes = Index{128} << 10;
-  constexpr Index rows_a_class = 112;
-  return std::max(cached_bytes / (batch.x.columns * size_of(batch.x.type)),
-                  rows_a_class * batch.classes);
-}
 
 class SimdAccumulator final : public MomentAccumulator {
  public:
   SimdAccumulator(ScatterShape shape, Index features) : moments_(shape, features) {}
 
   void add(const LabelledBatch& batch) override {
-    if (moments_bytes(moments_.shape, moments_.features, batch.classes) <= copyable_bytes) {
-      add_by_parts(batch);
-    } else {
-      add_in_place(batch);
+    const ValueRules rules{moments_.shape == ScatterShape::diagonal};
+    BatchMoments summer(batch, moments_.shape);
+    if (moments_bytes(moments_.shape, moments_.features, batch.classes) > copyable_bytes) {
+      check_values_in_parallel(batch.x, batch.weights.values, rules);
+      return summer.add_by_classes(moments_);
     }
+    Moments added =
+        summer.suits_sorting() ? Moments(moments_.shape, moments_.features) : summer.by_stretches();
+    if (summer.suits_sorting()) summer.add_by_classes(added);
+    // A bad value shows in the result, which saves a pass over the data.
+    if (!added.is_finite()) {
+      check_values(batch.x, batch.weights.values, rules);
+      throw_statistics_overflow();
+    }
+    take(std::move(added));
   }
 
   Moments snapshot() override { return moments_; }
   Moments release() override { return std::move(moments_); }
 
  private:
-  [[nodiscard]] ValueRules rules() const { return {moments_.shape == ScatterShape::diagonal}; }
-
-  /// Each part of the rows gets moments of its own. A bad value shows in the result, which saves a
-  /// pass over the data.
-  void add_by_parts(const LabelledBatch& batch) {
-    const Index chunk = chunk_rows(batch);
-    const Index chunks = (batch.x.rows + chunk - 1) / chunk;
-    // Enough parts for many cores, but not so many that merging them shows. A pooled matrix is
-    // cheap to merge for the work that goes into it.
-    const Index least_chunks =
-        moments_.shape == ScatterShape::pooled ? std::clamp<Index>(chunks / 16, 1, 4) : 4;
-    const Index chunks_a_part = std::max(least_chunks, chunks / 256);
-    tbb::enumerable_thread_specific<RunBuffer> buffers(std::cref(batch), moments_.shape);
-    const Moments added = tbb::parallel_deterministic_reduce(
-        tbb::blocked_range<Index>(0, chunks, chunks_a_part), Moments(),
-        [&](const tbb::blocked_range<Index>& part, const Moments& /*empty*/) {
-          Moments moments(moments_.shape, moments_.features, batch.classes);
-          ClassGroups groups;
-          for (Index c = part.begin(); c < part.end(); ++c) {
-            groups.assign(batch, c * chunk, std::min(batch.x.rows, (c + 1) * chunk));
-            add_classes(groups, 0, batch.classes, buffers.local(), moments);
-          }
-          return moments;
-        },
-        [](Moments left, const Moments& right) {
-          left.merge(right);
-          return left;
-        });
-    if (!added.is_finite()) {
-      check_values(batch.x, batch.weights.values, rules());
-      throw_statistics_overflow();
-    }
-    moments_.merge(added);
-  }
-
-  void add_in_place(const LabelledBatch& batch) {
-    check_in_parallel(batch);
-    moments_.grow(batch.classes);
-    ClassGroups groups;
-    groups.assign(batch, 0, batch.x.rows);
-    tbb::enumerable_thread_specific<RunBuffer> buffers(std::cref(batch), moments_.shape);
-    if (moments_.shape == ScatterShape::pooled) {
-      add_classes(groups, 0, batch.classes, buffers.local(), moments_);
-    } else {
-      tbb::parallel_for(Index{0}, batch.classes,
-                        [&](Index k) { add_classes(groups, k, k + 1, buffers.local(), moments_); });
-    }
-  }
-
-  void check_in_parallel(const LabelledBatch& batch) const {
-    const auto weights = batch.weights.values;
-    try {
-      tbb::parallel_for(tbb::blocked_range<Index>(0, batch.x.rows), [&](const auto& rows) {
-        check_values(batch.x.slice(rows.begin(), rows.size()),
-                     weights.empty() ? weights : weights.subspan(rows.begin()), rules());
+  void take(Moments added) {
+    if (moments_.classes.empty()) {
+      moments_ = std::move(added);
+    } else if (moments_.shape == ScatterShape::per_class && moments_.features >= 64) {
+      moments_.grow(added.class_count());
+      tbb::parallel_for(Index{0}, added.class_count(), [&](Index k) {
+        Moments one(moments_.shape, moments_.features);
+        one.classes.push_back(std::move(added.classes[k]));
+        moments_.merge(one, std::array{static_cast<std::int32_t>(k)});
       });
-    } catch (const BadRowError&) {
-      // Again in order, to name the first.
-      check_values(batch.x, weights, rules());
+    } else {
+      moments_.merge(added);
     }
   }
 

@@ -25,16 +25,12 @@ class SimdEncoder final : public CategoryEncoder {
   template <class Kernel, Real T>
   static EncodedRows encode(const MatrixView& x, std::span<const double> weights,
                             const CategoryTables& tables, Kernel kernel, Array<T>& values) {
-    const std::vector<T> sizes(tables.sizes.begin(), tables.sizes.end());
-    const std::vector<typename DirectTables<T>::Integer> starts(tables.starts.begin(),
-                                                                tables.starts.end());
-    const std::vector<T> numbers(tables.numbers.begin(), tables.numbers.end());
-    const DirectTables<T> direct{sizes.data(), starts.data(), numbers.data()};
+    const DirectTables<T> direct(tables);
     const CategoryFinder finder = tables.finder(in_place);
     values.resize(x.rows * x.columns);
 
     tbb::enumerable_thread_specific<std::vector<UnknownCategory>> unknown;
-    tbb::parallel_for(Index{0}, x.rows, [&](Index row) {
+    const auto encode_row = [&](Index row) {
       const T* from = static_cast<const T*>(x.data) + row * x.row_stride;
       T* out = &values[row * x.columns];
       for (Index j = x.column_stride == 1 ? kernel(direct, from, x.columns, out) : 0; j < x.columns;
@@ -46,6 +42,10 @@ class SimdEncoder final : public CategoryEncoder {
         if (weights.empty() || weights[row] > 0)
           unknown.local().push_back({row * x.columns + j, value});
       }
+    };
+    const Index task_rows = 1 + (Index{1} << 16) / x.columns;
+    tbb::parallel_for(Index{0}, x.rows, task_rows, [&](Index first) {
+      for (Index row = first; row < std::min(first + task_rows, x.rows); ++row) encode_row(row);
     });
     EncodedRows encoded{{values, x.columns}, {}};
     for (const auto& some : unknown)

@@ -6,20 +6,11 @@
 #include <batchbayes/array.hpp>
 
 #include "core/rows/row_length.hpp"
+#include "core/rows/values.hpp"
 #include "cpu/simd/simd_backend.hpp"
 
 namespace batchbayes::detail {
 namespace {
-
-void copy_row(const MatrixView& x, Index row, double* to) {
-  const auto copy = [&](const auto* values) {
-    values += row * x.row_stride;
-    if (x.column_stride == 1) return (void)std::copy_n(values, x.columns, to);
-    for (Index j = 0; j < x.columns; ++j) to[j] = values[j * x.column_stride];
-  };
-  x.type == DataType::float32 ? copy(static_cast<const float*>(x.data))
-                              : copy(static_cast<const double*>(x.data));
-}
 
 void scale_to_unit_length(std::span<double> row) {
   double square = dot(row, row);
@@ -40,7 +31,7 @@ class SimdMeasurer final : public RowMeasurer {
     values_.resize(x.rows * x.columns);
     tbb::parallel_for(Index{0}, x.rows, [&](Index row) {
       const auto values = std::span(values_).subspan(row * x.columns, x.columns);
-      copy_row(x, row, values.data());
+      read_row(x, row, values.data());
       scale_to_unit_length(values);
     });
     return {values_, x.columns};
@@ -54,7 +45,7 @@ class SimdMeasurer final : public RowMeasurer {
       std::vector<double> values(features);
       for (Index row = rows.begin(); row < rows.end(); ++row) {
         const Index own = batch.class_of(row) * features;
-        copy_row(batch.x, row, values.data());
+        read_row(batch.x, row, values.data());
         for (Index j = 0; j < features; ++j)
           values[j] = (values[j] - means[own + j]) * scales[own + j];
         squares[row] = dot(values, values);

@@ -56,6 +56,8 @@ template <class T, class From, class Lanes = Tag<T>>
 HWY_INLINE hn::Vec<Lanes> load_as(const From* values, Lanes tag = {}) {
   if constexpr (std::same_as<T, From>) {
     return hn::LoadU(tag, values);
+  } else if constexpr (sizeof(From) > sizeof(T)) {
+    return hn::DemoteTo(tag, hn::LoadU(hn::Rebind<From, Lanes>(), values));
   } else {
     return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<From, Lanes>(), values));
   }
@@ -107,10 +109,13 @@ HWY_INLINE Index block_start(Index column, Index columns) {
 }
 
 template <class From, class T>
-void load_tile(const From* rows, Index row_stride, Index columns, T* tile, bool prefetches) {
+void load_tile(const From* rows, Index row_stride, Index columns, T* tile, bool prefetches,
+               Lookahead ahead) {
+  const Index lines = ahead.lines_a_step(tile_vectors * panel_count(columns, lanes<T>));
   for (Index row = 0; row < tile_rows<T>; row += lanes<T>) {
     for (Index column = 0; column < columns; column += lanes<T>) {
       const Index start = block_start<T>(column, columns);
+      ahead.fetch(lines);
       if (prefetches) {
         HWY_UNROLL(16)
         for (Index i = 0; i < lanes<T>; ++i)

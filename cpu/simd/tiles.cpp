@@ -1,20 +1,53 @@
 #include "cpu/simd/tiles.hpp"
 
+#include "core/rows/values.hpp"
+
 namespace batchbayes::detail {
 namespace {
 
-template <Real From, Real T>
+template <Real T>
 void gather(const MatrixView& x, RowSet rows, Index tile_rows, T* tile) {
-  const auto* values = static_cast<const From*>(x.data);
-  for (Index j = 0; j < x.columns; ++j, values += x.column_stride, tile += tile_rows) {
-    if (rows.list == nullptr && x.row_stride == 1) {
-      std::transform(values + rows.first, values + rows.first + rows.count, tile,
-                     [](From value) { return static_cast<T>(value); });
-    } else {
-      for (Index i = 0; i < rows.count; ++i)
-        tile[i] = static_cast<T>(values[rows[i] * x.row_stride]);
-    }
+  for (Index j = 0; j < x.columns; ++j, tile += tile_rows) {
+    const Index column = j * x.column_stride;
+    if (rows.list == nullptr)
+      read_values(x, column + rows.first * x.row_stride, x.row_stride, std::span(tile, rows.count));
+    for (Index i = 0; rows.list != nullptr && i < rows.count; ++i)
+      tile[i] = static_cast<T>(x.element(column + rows[i] * x.row_stride));
     std::fill(tile + rows.count, tile + tile_rows, tile[0]);
+  }
+}
+
+/// For rows with adjacent columns that `load_tile` cannot take where they lie. They pass through a
+/// buffer, a few columns at a time.
+template <Real T>
+void stage_rows(const ScoreKernels<T>& kernels, const MatrixView& x, RowSet rows, T* tile,
+                Lookahead ahead) {
+  constexpr Index columns = 64;
+  constexpr Index most_rows = 4 * widest_vector;
+  alignas(64) T staged[most_rows * columns + widest_vector];
+  if (x.columns <= columns && x.row_stride == x.columns && rows.list == nullptr) {
+    // Narrow rows that follow each other are converted in one go.
+    const Index count = rows.count * x.columns;
+    read_values(x, rows.first * x.columns, 1, std::span(staged, count));
+    for (Index at = count; at < kernels.tile_rows * x.columns + widest_vector; ++at)
+      staged[at] = staged[at - count];
+    return kernels.load_tile(staged, x.columns, x.columns, tile, false, ahead);
+  }
+  for (Index first = 0; first < x.columns; first += columns) {
+    const Index count = std::min(columns, x.columns - first);
+    for (Index i = 0; i < kernels.tile_rows; ++i) {
+      const Index offset = rows[i < rows.count ? i : 0] * x.row_stride + first;
+      const auto* next =
+          static_cast<const std::byte*>(x.data) + (offset + columns) * size_of(x.type);
+      for (Index line = 0; line < columns * size_of(x.type); line += 64)
+        __builtin_prefetch(next + line);
+      T* to = staged + i * columns;
+      read_values(x, offset, 1, std::span(to, count));
+      std::fill(to + count, to + padded(count), 0);
+    }
+    kernels.load_tile(
+        staged, columns, padded(count), tile + first * kernels.tile_rows, false,
+        ahead.take(static_cast<float>(count) / static_cast<float>(x.columns - first)));
   }
 }
 
@@ -22,24 +55,24 @@ void gather(const MatrixView& x, RowSet rows, Index tile_rows, T* tile) {
 
 template <Real T>
 void load_rows(const ScoreKernels<T>& kernels, const MatrixView& x, const RowSet& rows, T* tile,
-               Lookahead fetched_later) {
+               Lookahead ahead) {
   // The kernel may read past the end of a narrow row, which is safe only while later rows follow.
   const Index later_rows = x.rows - rows.first - rows.count;
   const bool in_bounds = x.columns + later_rows * std::max<Index>(x.row_stride, 0) >= widest_vector;
   const bool regular =
       x.column_stride == 1 && rows.list == nullptr && rows.count == kernels.tile_rows && in_bounds;
-  const bool prefetches = fetched_later.bytes == 0;
+  const bool prefetches = ahead.start == nullptr;
   const Index offset = rows.first * x.row_stride;
   if (regular && x.type == data_type_of<T>) {
     kernels.load_tile(static_cast<const T*>(x.data) + offset, x.row_stride, x.columns, tile,
-                      prefetches);
+                      prefetches, ahead);
   } else if (regular && x.type == DataType::float32) {
     kernels.load_float32_tile(static_cast<const float*>(x.data) + offset, x.row_stride, x.columns,
-                              tile, prefetches);
-  } else if (x.type == DataType::float32) {
-    gather<float>(x, rows, kernels.tile_rows, tile);
+                              tile, prefetches, ahead);
+  } else if (x.column_stride == 1) {
+    stage_rows(kernels, x, rows, tile, ahead);
   } else {
-    gather<double>(x, rows, kernels.tile_rows, tile);
+    gather(x, rows, kernels.tile_rows, tile);
   }
 }
 

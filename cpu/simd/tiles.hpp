@@ -43,10 +43,10 @@ inline Lookahead rows_after(const MatrixView& x, RowSet rows) {
 }
 
 /// Fills a tile from dense rows in any layout. Lanes beyond the last row repeat the first. It
-/// prefetches the next tile's rows unless the caller sees to that.
+/// prefetches `ahead`, or without that the next tile's rows.
 template <Real T>
 void load_rows(const ScoreKernels<T>& kernels, const MatrixView& x, const RowSet& rows, T* tile,
-               Lookahead fetched_later = {});
+               Lookahead ahead = {});
 
 /// A row-major matrix, laid out for `ScoreKernels::linear`.
 template <Real T>

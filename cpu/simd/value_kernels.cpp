@@ -19,19 +19,93 @@ Index encode(const DirectTables<T>& tables, const T* row, Index columns, T* out)
   const Tag<T> tag;
   const hn::RebindToSigned<Tag<T>> integers;
   const auto zero = hn::Zero(tag);
+  const T* sizes = tables.sizes.data();
+  const auto* starts = tables.starts.data();
+  const T* numbers = tables.numbers.data();
+  const T* least = tables.least.data();
+  const T* firsts = tables.firsts.data();
+  const bool is_consecutive = tables.is_consecutive;
+  constexpr Index values_ahead = 4096 / sizeof(T);
   Index j = 0;
   for (; j + lanes<T> <= columns; j += lanes<T>) {
+    __builtin_prefetch(row + j + values_ahead, 0, 2);
     const auto value = hn::LoadU(tag, row + j);
-    const auto size = hn::LoadU(tag, tables.sizes + j);
-    const auto in_range = hn::And(hn::Ge(value, zero), hn::Lt(value, size));
-    const auto place = hn::ConvertTo(integers, hn::IfThenElseZero(in_range, value));
-    const auto number = hn::GatherIndex(tag, tables.numbers,
-                                        hn::Add(place, hn::LoadU(integers, tables.starts + j)));
+    const auto size = hn::LoadU(tag, sizes + j);
+    const auto place = hn::Sub(value, hn::LoadU(tag, least + j));
+    const auto in_range = hn::And(hn::Ge(place, zero), hn::Lt(value, size));
+    const auto looked_up = [&]() HWY_ATTR {
+      const auto code = hn::ConvertTo(integers, hn::IfThenElseZero(in_range, value));
+      return hn::GatherIndex(tag, numbers, hn::Add(code, hn::LoadU(integers, starts + j)));
+    };
+    const auto number = is_consecutive ? hn::Add(place, hn::LoadU(tag, firsts + j)) : looked_up();
     const auto hit =
         hn::And(hn::And(in_range, hn::Eq(hn::Floor(value), value)), hn::Ge(number, zero));
     if (!hn::AllTrue(tag, hn::Or(hit, hn::Or(hn::Lt(size, zero), hn::IsNaN(value))))) break;
     hn::StoreU(hn::IfThenElse(hit, number, value), tag, out + j);
   }
+  return j;
+}
+
+template <class T>
+Index count(const DirectTables<T>& tables, const T* row, Index first, Index columns, double weight,
+            double* by_place) {
+  using Integer = IntegerAsWide<T>;
+  const Tag<T> tag;
+  const hn::RebindToSigned<Tag<T>> integers;
+  const auto of_missing = hn::Set(integers, static_cast<Integer>(tables.numbers.size()));
+  const T* sizes = tables.sizes.data();
+  const Integer* starts = tables.starts.data();
+  constexpr Index stage = 64;
+  alignas(64) Integer places[stage];
+  Index j = first;
+  for (Index found = stage; found == stage;) {
+    for (found = 0; found < stage && j + lanes<T> <= columns; found += lanes<T>, j += lanes<T>) {
+      const auto value = hn::LoadU(tag, row + j);
+      const auto hit = hn::And(hn::Eq(hn::Floor(hn::Abs(value)), value),
+                               hn::Lt(value, hn::LoadU(tag, sizes + j)));
+      if (!hn::AllTrue(tag, hn::Or(hit, hn::IsNaN(value)))) break;
+      const auto place = hn::Add(hn::ConvertTo(integers, hn::IfThenElseZero(hit, value)),
+                                 hn::LoadU(integers, starts + j));
+      hn::Store(hn::IfThenElse(hn::RebindMask(integers, hit), place, of_missing), integers,
+                places + found);
+    }
+    HWY_UNROLL(8)
+    for (Index i = 0; i < found; ++i) by_place[places[i]] += weight;
+  }
+  return j;
+}
+
+template <class T>
+Index tally(const SmallCodes<T>& codes) {
+  const Tag<T> tag;
+  const hn::RebindToUnsigned<Tag<T>> bits;
+  const hn::RebindToSigned<Tag<T>> integers;
+  // Adding this leaves a small whole number in the lowest bits.
+  const auto rounder = hn::Set(tag, 1 / std::numeric_limits<T>::epsilon());
+  Lookahead ahead = codes.ahead;
+  const Index lines = ahead.lines_a_step(std::max<Index>(1, codes.columns / lanes<T>));
+  Index j = 0;
+  for (; j + lanes<T> <= codes.columns; j += lanes<T>) {
+    ahead.fetch(lines);
+    auto packed = hn::Zero(bits);
+    auto differences = hn::Zero(tag);
+    for (Index i = 0; i < codes.count; ++i) {
+      const auto value = hn::LoadU(tag, codes.rows[i] + j);
+      const auto code = hn::And(hn::BitCast(bits, hn::Add(value, rounder)),
+                                hn::Set(bits, SmallCodes<T>::limit - 1));
+      const auto whole = hn::Sub(hn::Or(hn::BitCast(tag, code), rounder), rounder);
+      differences = hn::Or(differences, hn::Xor(whole, value));
+      packed = hn::Add(packed, hn::Shl(hn::Set(bits, 1), hn::ShiftLeft<2>(code)));
+    }
+    if (!hn::AllTrue(bits, hn::Eq(hn::BitCast(bits, differences), hn::Zero(bits)))) break;
+    for (Index code = 0; code < SmallCodes<T>::limit; ++code, packed = hn::ShiftRight<4>(packed)) {
+      auto* counts = codes.by_code + code * codes.columns + j;
+      hn::StoreU(hn::Add(hn::LoadU(integers, counts),
+                         hn::BitCast(integers, hn::And(packed, hn::Set(bits, 15)))),
+                 integers, counts);
+    }
+  }
+  ahead.fetch(ahead.lines_a_step(1));
   return j;
 }
 
@@ -99,7 +173,8 @@ void log_odds(const double* tile, Index classes, Index positive, double* odds, I
 }  // namespace
 
 ValueKernels value_kernel_table() {
-  return {encode<float>, encode<double>, uniforms, normals, log_odds};
+  return {encode<float>, encode<double>, count<float>, count<double>, tally<float>,
+          tally<double>, uniforms,       normals,      log_odds};
 }
 
 }  // namespace batchbayes::detail::HWY_NAMESPACE

@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(block_threads) square_products(ProductChunk<T>
       [&](int /*j*/, T term) { sum += term; });
   sum = sum_over_lanes(sum, share.lanes);
   if (!item.exists || share.lane != 0) return;
-  if (Spectral) sum += item.distance(c);
-  item.distance(c) = sum < 0 ? 0 : sum;
+  T& distance = item.distance(c);
+  distance = Spectral ? c.spectra[item.k].checked(sum + distance, distance) : sum;
 }
 
 }  // namespace

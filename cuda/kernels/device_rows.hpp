@@ -50,6 +50,16 @@ struct DeviceRows {
   }
 };
 
+/// For each class, those rows of a tile that it has to measure, in any order.
+struct ClassLists {
+  int* counts = nullptr;  ///< Null if every class measures every row.
+  int* rows = nullptr;    ///< Classes x the tile's rows.
+
+  [[nodiscard]] constexpr DeviceRows of(int class_index, const DeviceRows& tile) const {
+    return tile.listed(rows + Index{class_index} * tile.count, counts[class_index]);
+  }
+};
+
 /// Without a table, the codes are the classes.
 constexpr int class_of(std::int32_t code, const std::int32_t* class_of_code) {
   return class_of_code != nullptr ? class_of_code[code] : code;

@@ -7,13 +7,6 @@ namespace batchbayes::cuda {
 namespace {
 
 template <Real T>
-__device__ RowLanes<T> row_in_grid(const Epilogue<T>& e) {
-  const int i = static_cast<int>(grid_thread_number() / lanes_a_row(e.classes));
-  const bool has_distances = e.distances != nullptr && i < e.rows.count;
-  return {e, i, has_distances ? e.distances + Index{i} * e.classes : nullptr};
-}
-
-template <Real T>
 __global__ void __launch_bounds__(block_threads) find_nearest(Epilogue<T> e, int* nearest) {
   const RowLanes<T> row = row_in_grid(e);
   const int k = row.nearest().index;
@@ -42,11 +35,6 @@ __global__ void __launch_bounds__(block_threads) decide(Epilogue<T> e) {
   if (!row.leads()) return;
   if (e.results.labels != nullptr) e.results.labels[e.rows.row(row.i)] = safest.index;
   e.results.store(e.results.risk, e.rows.row(row.i), -safest.value);
-}
-
-template <Real T>
-Index threads_for(const Epilogue<T>& epilogue) {
-  return Index{epilogue.rows.count} * lanes_a_row(epilogue.classes);
 }
 
 }  // namespace

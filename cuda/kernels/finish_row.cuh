@@ -89,6 +89,19 @@ struct RowLanes {
   }
 };
 
+/// For a kernel over the distances in device memory, with `threads_for` threads.
+template <Real T>
+__device__ RowLanes<T> row_in_grid(const Epilogue<T>& e) {
+  const int i = static_cast<int>(grid_thread_number() / lanes_a_row(e.classes));
+  const bool has_distances = e.distances != nullptr && i < e.rows.count;
+  return {e, i, has_distances ? e.distances + Index{i} * e.classes : nullptr};
+}
+
+template <Real T>
+Index threads_for(const Epilogue<T>& epilogue) {
+  return Index{epilogue.rows.count} * lanes_a_row(epilogue.classes);
+}
+
 template <Real T>
 __device__ void finish_row(const RowLanes<T>& row) {
   const Epilogue<T>& e = row.e;

@@ -13,20 +13,22 @@ namespace {
 template <Real T>
 [[maybe_unused]] constexpr int resident_blocks = sizeof(T) == 4 ? 2 : 1;
 
-template <Real T, int Width>
+template <Real T, int Width, bool Listed>
 __global__ void __launch_bounds__(block_threads, resident_blocks<T>)
-    whiten_and_square(DeviceRows rows, Triangles<T> triangles, TriangleLayout layout, int columns,
-                      T* __restrict__ distances) {
+    whiten_and_square(DeviceRows tile, ClassLists lists, Triangles<T> triangles,
+                      TriangleLayout layout, int columns, T* __restrict__ distances) {
   using Block = PanelBlock<Width>;
   alignas(16) __shared__ T centred[stage_features][Block::row_pitch];
   alignas(16) __shared__ T factors[Block::stage_parameters];
 
   // Neighbouring blocks share, through the cache, whichever is larger: the rows or the triangle.
-  const int row_blocks = static_cast<int>(Block::blocks_for(rows.count));
-  const bool share_rows = rows.features <= 2 * Block::rows;
+  const int row_blocks = static_cast<int>(Block::blocks_for(tile.count));
+  const bool share_rows = tile.features <= 2 * Block::rows;
   const int k = share_rows ? block_number() % triangles.count : block_number() / row_blocks;
   const int block_row =
       (share_rows ? block_number() / triangles.count : block_number() % row_blocks) * Block::rows;
+  const DeviceRows rows = Listed ? lists.of(triangles.column_of[k], tile) : tile;
+  if (Listed && block_row >= rows.count) return;
   const T* __restrict__ mean = triangles.parameters + k * layout.size;
   const T* panel = mean + layout.panels_offset;
 
@@ -62,31 +64,32 @@ __global__ void __launch_bounds__(block_threads, resident_blocks<T>)
     const T distance = sum_over_lanes(squares[r], Block::row_lanes);
     const int i = block_row + Block::first_row() + r;
     if (Block::first_column() == 0 && i < rows.count)
-      distances[Index{i} * columns + triangles.column_of[k]] = distance;
+      distances[Index{Listed ? rows.list[i] : i} * columns + triangles.column_of[k]] = distance;
   }
 }
 
 template <Real T, int Width>
 void launch_width(const DeviceRows& rows, const Triangles<T>& triangles, int columns, T* distances,
-                  cudaStream_t stream) {
-  launch(whiten_and_square<T, Width>, PanelBlock<Width>::blocks_for(rows.count) * triangles.count,
-         block_threads, stream, rows, triangles, TriangleLayout(rows.features, Width), columns,
-         distances);
+                  cudaStream_t stream, ClassLists lists) {
+  launch(lists.counts != nullptr ? whiten_and_square<T, Width, true>
+                                 : whiten_and_square<T, Width, false>,
+         PanelBlock<Width>::blocks_for(rows.count) * triangles.count, block_threads, stream, rows,
+         lists, triangles, TriangleLayout(rows.features, Width), columns, distances);
 }
 
 }  // namespace
 
 template <Real T>
 void triangular_distances(const DeviceRows& rows, const Triangles<T>& triangles, int columns,
-                          T* distances, cudaStream_t stream) {
+                          T* distances, cudaStream_t stream, ClassLists lists) {
   const bool narrow = panel_width(rows.features) == narrow_panel;
   (narrow ? launch_width<T, narrow_panel> : launch_width<T, wide_panel>)(rows, triangles, columns,
-                                                                         distances, stream);
+                                                                         distances, stream, lists);
 }
 
 template void triangular_distances(const DeviceRows&, const Triangles<float>&, int, float*,
-                                   cudaStream_t);
+                                   cudaStream_t, ClassLists);
 template void triangular_distances(const DeviceRows&, const Triangles<double>&, int, double*,
-                                   cudaStream_t);
+                                   cudaStream_t, ClassLists);
 
 }  // namespace batchbayes::cuda

@@ -16,6 +16,6 @@ struct Triangles {
 /// Sets the triangles' own columns of `distances`, which is rows x `columns`, to |W (x - m)|^2.
 template <Real T>
 void triangular_distances(const DeviceRows& rows, const Triangles<T>& triangles, int columns,
-                          T* distances, cudaStream_t stream);
+                          T* distances, cudaStream_t stream, ClassLists lists = {});
 
 }  // namespace batchbayes::cuda

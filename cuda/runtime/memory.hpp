@@ -65,8 +65,8 @@ class TableStore {
   explicit TableStore(const Stream& stream) : stream_(stream) {}
 
   /// Null for no values.
-  template <class T>
-  const T* operator()(const std::vector<T>& values) {
+  template <class T, class Allocator>
+  const T* operator()(const std::vector<T, Allocator>& values) {
     if (used_ == buffers_.size()) buffers_.emplace_back();
     DeviceBuffer<std::byte>& buffer = buffers_[used_++];
     if (values.empty()) return nullptr;

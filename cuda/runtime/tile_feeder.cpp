@@ -11,17 +11,15 @@
 namespace batchbayes::cuda {
 namespace {
 
-/// Copies `lines` strided lines of `length` values into adjacent memory.
+/// Copies `lines` strided lines of `length` values into adjacent memory, as T.
 template <Real T>
-void pack_lines(const void* data, Index lines, Index line_stride, Index length, Index step,
+void pack_lines(const MatrixView& x, Index lines, Index line_stride, Index length, Index step,
                 std::byte* packed) {
   constexpr Index grain_values = 1 << 16;
   in_parallel(lines, ceil_div(grain_values, length), [&](Index first, Index end) {
-    for (Index line = first; line < end; ++line) {
-      const T* from = static_cast<const T*>(data) + line * line_stride;
-      T* to = reinterpret_cast<T*>(packed) + line * length;
-      for (Index i = 0; i < length; ++i) to[i] = from[i * step];
-    }
+    for (Index line = first; line < end; ++line)
+      detail::read_values(x, line * line_stride, step,
+                          std::span(reinterpret_cast<T*>(packed) + line * length, length));
   });
 }
 
@@ -106,23 +104,24 @@ DeviceRows TileFeeder::send_rows(const MatrixView& x, Channel& channel) {
       x.data,       x.type,         static_cast<int>(x.rows), static_cast<int>(x.columns),
       x.row_stride, x.column_stride};
   const Index bytes = x.rows * x.columns * size_of(widened(x.type));
-  if (is_half(x.type)) {
+  if (is_half(x.type) && x.space == MemorySpace::device) {
     auto* wide = reinterpret_cast<float*>(channel.device.reserve(bytes));
     widen_rows(rows, wide, copies_);
     return {wide, DataType::float32, rows.count, rows.features, x.columns};
   }
   if (x.space == MemorySpace::device) return rows;
-  if (x.column_stride == 1 && x.row_stride == x.columns) {
+  if (x.column_stride == 1 && x.row_stride == x.columns && !detail::needs_widening(x.type)) {
     rows.data = send_bytes(x.data, bytes, channel);
     return rows;
   }
   std::byte* packed = channel.pinned.reserve(bytes);
-  const auto pack = x.type == DataType::float32 ? pack_lines<float> : pack_lines<double>;
+  rows.type = widened(x.type);
+  const auto pack = rows.type == DataType::float32 ? pack_lines<float> : pack_lines<double>;
   if (x.row_stride == 1) {
-    pack(x.data, x.columns, x.column_stride, x.rows, 1, packed);
+    pack(x, x.columns, x.column_stride, x.rows, 1, packed);
     rows.column_stride = x.rows;
   } else {
-    pack(x.data, x.rows, x.row_stride, x.columns, x.column_stride, packed);
+    pack(x, x.rows, x.row_stride, x.columns, x.column_stride, packed);
     rows.row_stride = x.columns;
     rows.column_stride = 1;
   }

@@ -51,7 +51,9 @@ DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, KernelVar
   for (int k = 0; k < std::ssize(form.whitening); ++k) {
     if (!form.is_spectral(k)) continue;
     const Index panels = SpectrumLayout::panels(form.spectra[k].rank(), width);
-    classes.push_back({size, form.spectra[k].base, static_cast<int>(panels), k});
+    classes.push_back({size, form.spectra[k].base, static_cast<int>(panels), k,
+                       static_cast<float>(form.length_limit),
+                       static_cast<float>(std::min(form.relevant_distance(k), 1e30))});
     numbers.push_back(k);
     size += SpectrumLayout(features, width).panel_offset(panels);
   }
@@ -88,11 +90,12 @@ DeviceCovariances<T>::DeviceCovariances(const detail::ScoreForm& form, KernelVar
 }
 
 template <Real T>
-void DeviceCovariances<T>::measure(const DeviceRows& rows, T* distances) {
+void DeviceCovariances<T>::measure(const DeviceRows& rows, T* distances, ClassLists lists) {
   const int columns = triangles_.count + spectra_.count;
   if (!uses_cublas_) {
-    if (triangles_.count > 0) triangular_distances(rows, triangles_, columns, distances, stream_);
-    if (spectra_.count > 0) spectral_distances(rows, spectra_, columns, distances, stream_);
+    if (triangles_.count > 0)
+      triangular_distances(rows, triangles_, columns, distances, stream_, lists);
+    if (spectra_.count > 0) spectral_distances(rows, spectra_, columns, distances, stream_, lists);
     return;
   }
   const SpectrumLayout spectrum(rows.features, spectra_.width);

@@ -18,8 +18,9 @@ class DeviceCovariances {
   DeviceCovariances(const detail::ScoreForm& form, detail::KernelVariant variant,
                     RawCovariances& raw, const Stream& stream);
 
-  /// Queues the squared distances, as rows x covariances. Not for the tensor kernels.
-  void measure(const DeviceRows& rows, T* distances);
+  /// Queues the squared distances, as rows x covariances. Not for the tensor kernels, and with
+  /// `lists` not for cuBLAS either.
+  void measure(const DeviceRows& rows, T* distances, ClassLists lists = {});
   /// Queues all of a quadratic form's work. `distances` is scratch, and the epilogue's own.
   void score(const Epilogue<T>& epilogue, T* distances);
 

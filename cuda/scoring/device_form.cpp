@@ -1,8 +1,11 @@
 #include "cuda/scoring/device_form.hpp"
 
+#include <tbb/task_arena.h>
+
 #include <array>
 
 #include "core/model/forms.hpp"
+#include "core/model/pruning_plan.hpp"
 #include "cuda/kernels/centre_rows.hpp"
 #include "cuda/kernels/class_sums.hpp"
 #include "cuda/kernels/panels.hpp"
@@ -96,8 +99,10 @@ Index DeviceForm<T>::row_bytes(const ScoreForm& form, KernelVariant variant,
                                const detail::ResultPointers& results) {
   const bool centres =
       uses_cublas(form, variant) || (form.kind == FormKind::linear && results.needs_distance());
-  return Index{sizeof(T)} *
-         (form.classes * (form.losses.empty() ? 2 : 3) + (centres ? form.features : 0) + 3);
+  const bool prunes = variant == KernelVariant::pruned && detail::NeededClasses::of(form, results);
+  return (prunes ? DeviceFilter<T>::row_bytes(form) : 0) +
+         Index{sizeof(T)} *
+             (form.classes * (form.losses.empty() ? 2 : 3) + (centres ? form.features : 0) + 3);
 }
 
 template <Real T>
@@ -119,7 +124,7 @@ void DeviceForm<T>::score(const DeviceRows& rows, const detail::ResultPointers& 
       .posteriors = form.losses.empty() ? nullptr : posteriors_.reserve(rows.count * form.classes),
       .results = results,
       .hard = hard};
-  if (form.kind == FormKind::quadratic) return covariances_->score(epilogue, distances);
+  if (form.kind == FormKind::quadratic) return score_quadratic(epilogue, distances);
   if (form.kind == FormKind::linear) return score_linear(epilogue, distances);
   if (form.kind == FormKind::diagonal && !careful) {
     const ClassSums<T> sums{rows, classes, parameters_.data(), distances};
@@ -132,6 +137,28 @@ void DeviceForm<T>::score(const DeviceRows& rows, const detail::ResultPointers& 
   write_results(epilogue, stream_);
   if (form.counts_orderings && results.log_density != nullptr)
     add_log_orderings(rows, results, stream_);
+}
+
+template <Real T>
+void DeviceForm<T>::score_quadratic(const Epilogue<T>& epilogue, T* distances) {
+  // Hard rows come as a list, and are few.
+  const auto needed = epilogue.rows.list == nullptr
+                          ? detail::NeededClasses::of(*form_, epilogue.results)
+                          : std::nullopt;
+  if (needed && wants_filter_) {
+    const Index depth = detail::PruningPlan(*form_, data_type_of<T>, true).deepest();
+    // Isolated, so that this thread takes on no outside task that would want the model's lock.
+    const auto filter = tbb::this_task_arena::isolate([&] {
+      return depth > 0 ? detail::make_class_filter(*form_, data_type_of<T>, depth) : nullptr;
+    });
+    if (filter) filter_ = std::make_unique<DeviceFilter<T>>(*filter, stream_);
+    wants_filter_ = false;
+  }
+  if (!needed || !filter_) return covariances_->score(epilogue, distances);
+  filter_->measure_needed(epilogue, *needed, distances, [&](ClassLists lists) {
+    covariances_->measure(epilogue.rows, distances, lists);
+  });
+  write_results(epilogue, stream_);
 }
 
 template <Real T>

@@ -8,6 +8,7 @@
 #include "cuda/runtime/libraries.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/scoring/device_covariances.hpp"
+#include "cuda/scoring/device_filter.hpp"
 
 namespace batchbayes::cuda {
 
@@ -27,6 +28,7 @@ class DeviceForm {
              bool careful);
 
  private:
+  void score_quadratic(const Epilogue<T>& epilogue, T* distances);
   void score_linear(Epilogue<T>& epilogue, T* distances);
   void measure_to_nearest(Epilogue<T>& epilogue);
   /// In float64 only.
@@ -42,6 +44,8 @@ class DeviceForm {
   DeviceBuffer<T> offsets_;
   DeviceBuffer<T> bias_;
   std::unique_ptr<DeviceCovariances<T>> covariances_;
+  bool wants_filter_ = variant_ == detail::KernelVariant::pruned;  ///< Until it is first of use.
+  std::unique_ptr<DeviceFilter<T>> filter_;
   DeviceBuffer<T> parameters_;  ///< Of `class_sums`, or row-major coefficients for cuBLAS.
   DeviceBuffer<T> missing_terms_;
   DeviceBuffer<T> losses_;

@@ -12,7 +12,14 @@ namespace batchbayes {
 
 /// To be carried to the rows unchanged. Its contents may differ between releases.
 struct RowQuery {
-  enum class Kind { fourth_moments, logistic_gradient, logistic_curvature };
+  enum class Kind {
+    fourth_moments,
+    logistic_gradient,
+    logistic_curvature,
+    logistic_rough_gradient,
+    logistic_pooled_curvature,
+    logistic_gradient_and_curvature
+  };
 
   Kind kind = Kind::fourth_moments;
   std::vector<std::string> classes = {};

@@ -17,7 +17,7 @@ enum class Backend {
   reference,  ///< Plain float64, for checking the others.
 };
 
-/// The arithmetic of scoring. Fitting is always in float64.
+/// The arithmetic of scoring. A fit has the accuracy of float64 whatever this says.
 enum class Precision {
   automatic,  ///< The input's type, but float64 for any model or row that float32 would get wrong.
   f64,
@@ -31,6 +31,7 @@ enum class GpuKernels {
   fma,        ///< Plain multiply-adds, for any card.
   tensor,     ///< Tensor cores.
   library,    ///< cuBLAS.
+  pruned,  ///< As `fma`, but QDA measures only those classes of a row that its results depend on.
 };
 
 /// A function of a `std::string` serves too.

@@ -15,8 +15,22 @@ namespace batchbayes {
 /// Sizes and row numbers.
 using Index = std::int64_t;
 
-/// The two 16-bit types are for rows in device memory, and give the results of a float32 copy.
-enum class DataType { float32, float64, float16, bfloat16 };
+/// Dense rows may have any of these, and are read where they lie. The 16-bit floats give the
+/// results of a float32 copy. Integers give those of a float64 copy, and have to be in host memory.
+enum class DataType {
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64
+};
 enum class MemorySpace { host, device };
 
 template <class T>
@@ -30,12 +44,18 @@ constexpr bool is_half(DataType type) {
   return type == DataType::float16 || type == DataType::bfloat16;
 }
 
+constexpr bool is_integer(DataType type) { return type >= DataType::int8; }
+
 constexpr Index size_of(DataType type) {
+  if (is_integer(type))
+    return Index{1} << (static_cast<int>(type) - static_cast<int>(DataType::int8)) / 2;
   return type == DataType::float64 ? 8 : is_half(type) ? 2 : 4;
 }
 
 /// The type that rows of this one are computed with.
-constexpr DataType widened(DataType type) { return is_half(type) ? DataType::float32 : type; }
+constexpr DataType widened(DataType type) {
+  return is_integer(type) ? DataType::float64 : is_half(type) ? DataType::float32 : type;
+}
 
 /// Rows of features that the caller owns. The library never writes to them, and keeps no
 /// reference to them once a call has returned.
@@ -91,12 +111,18 @@ struct MatrixView {
     return view;
   }
 
-  /// Row-major float16 or bfloat16 values without padding, in device memory.
+  /// Row-major values of any type, without padding.
+  static MatrixView of_type(const void* values, DataType value_type, Index row_count,
+                            Index column_count) {
+    MatrixView view(static_cast<const float*>(values), row_count, column_count);
+    view.type = value_type;
+    return view;
+  }
+
+  /// The same for float16 or bfloat16 values in device memory.
   static MatrixView halves_on_device(const void* values, DataType half_type, Index row_count,
                                      Index column_count, void* producer_stream = nullptr) {
-    MatrixView view(static_cast<const float*>(values), row_count, column_count);
-    view.type = half_type;
-    return view.on_device(producer_stream);
+    return of_type(values, half_type, row_count, column_count).on_device(producer_stream);
   }
 
   [[nodiscard]] bool is_sparse() const { return row_starts != nullptr; }
@@ -124,11 +150,13 @@ struct MatrixView {
   }
 
   [[nodiscard]] double element(Index offset) const {
-    return type == DataType::float32 ? static_cast<const float*>(data)[offset]
-                                     : static_cast<const double*>(data)[offset];
+    if (type == DataType::float32) return static_cast<const float*>(data)[offset];
+    return type == DataType::float64 ? static_cast<const double*>(data)[offset]
+                                     : widened_element(offset);
   }
 
  private:
+  [[nodiscard]] double widened_element(Index offset) const;
   [[nodiscard]] double sparse_at(Index row, Index column) const;
   static Index whole_rows(Index values, Index column_count);
 };

@@ -13,6 +13,8 @@
 
 #include <batchbayes/data_files.hpp>
 
+#include "core/base/parallel.hpp"
+
 namespace batchbayes::detail {
 
 void check_is_local(const std::filesystem::path& path) {
@@ -76,6 +78,17 @@ Index InputFile::read_some(std::span<char> buffer) {
   const std::string_view held = file_ ? start_ : memory_;
   std::size_t bytes =
       position_ < std::ssize(held) ? held.copy(buffer.data(), buffer.size(), position_) : 0;
+  // One thread copies from the page cache far more slowly than many can parse.
+  constexpr Index piece = Index{512} << 10;
+  const Index offset = position_ + static_cast<Index>(bytes);
+  const Index pieces =
+      std::min<Index>(std::ssize(buffer.subspan(bytes)), size_.value_or(0) - offset) / piece;
+  if (file_ && pieces > 2) {
+    for_each_in_parallel(
+        pieces, [&](Index i) { read_at(offset + i * piece, &buffer[bytes + i * piece], piece); });
+    bytes += pieces * piece;
+    if (fseeko(file_.get(), pieces * piece, SEEK_CUR) != 0) fail("read");
+  }
   if (file_) bytes += std::fread(buffer.data() + bytes, 1, buffer.size() - bytes, file_.get());
   if (file_ && std::ferror(file_.get()) != 0) fail("read");
   position_ += static_cast<Index>(bytes);

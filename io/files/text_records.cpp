@@ -1,6 +1,7 @@
 #include "io/files/text_records.hpp"
 
 #include <fmt/core.h>
+#include <tbb/parallel_for.h>
 
 #include <algorithm>
 
@@ -109,9 +110,58 @@ std::optional<Record> TextRecords::next() {
   }
 }
 
-void TextRecords::read_more() {
+// Each piece of the text is scanned as if a record began at its first line. That is so if the piece
+// before it consists of whole records of one line each.
+std::vector<Record> TextRecords::next_plain(Index most,
+                                            const std::function<bool(std::string_view)>& is_plain) {
+  constexpr Index piece_bytes = block_bytes / 4;
+  const auto [first, first_line] = place();
+  // By the lines so far, or else by those at hand.
+  const std::string_view sample = text().substr(first, first_line > 256 ? 0 : piece_bytes / 4);
+  const Index line_bytes = 1 + (forgotten_bytes_ + first + std::ssize(sample)) /
+                                   (first_line + std::ranges::count(sample, '\n'));
+  const Index wanted_end =
+      std::min(first + std::min(most, limits::line_bytes) * line_bytes, limits::line_bytes);
+  if (wanted_end - first < 2 * piece_bytes) return {};
+  if (has_more_ && wanted_end > std::ssize(text_)) read_more(wanted_end - std::ssize(text_));
+
+  const std::string_view lines = text().substr(0, std::min(wanted_end, std::ssize(text_)));
+  std::vector<Index> starts{first};
+  for (std::size_t feed = 0;
+       (feed = lines.find('\n', starts.back() + piece_bytes)) != std::string_view::npos;)
+    starts.push_back(static_cast<Index>(feed) + 1);
+  if (const auto last = static_cast<Index>(lines.rfind('\n') + 1); last > starts.back())
+    starts.push_back(last);
+  std::vector<std::vector<Record>> pieces(starts.size() - 1);
+  std::vector<Index> ends(starts);
+  tbb::parallel_for(std::size_t{0}, pieces.size(), [&](std::size_t i) {
+    RecordScanner scanner(lines.substr(0, starts[i + 1]), true, delimiter_, starts[i], 0);
+    std::vector<Record> found;
+    for (auto record = scanner.next();
+         record && scanner.line() == record->line + 1 && is_plain(text(*record));
+         record = scanner.next()) {
+      found.push_back(*record);
+      ends[i] = scanner.position();
+    }
+    pieces[i] = std::move(found);
+  });
+
+  std::vector<Record> records;
+  records.reserve(std::min(most, (starts.back() - first) / line_bytes + 1024));
+  Index end = first;
+  for (std::size_t i = 0; i < pieces.size() && end == starts[i]; ++i) {
+    const Index taken = std::min(std::ssize(pieces[i]), most - std::ssize(records));
+    for (const Record& record : std::span(pieces[i]).first(taken))
+      records.push_back({record.begin, record.end, first_line + std::ssize(records)});
+    end = taken < std::ssize(pieces[i]) ? pieces[i][taken].begin : ends[i];
+  }
+  start(delimiter_, end, first_line + std::ssize(records));
+  return records;
+}
+
+void TextRecords::read_more(Index least_bytes) {
   has_more_ = stream_.append_to(
-      text_, std::max(block_bytes, (std::ssize(text_) - scanner_.position()) / 2));
+      text_, std::max({least_bytes, block_bytes, (std::ssize(text_) - scanner_.position()) / 2}));
   start(delimiter_, scanner_.position(), scanner_.line());
 }
 

@@ -1,6 +1,7 @@
 // Splits text into records: lines, except that a quoted field of RFC 4180 may hold line breaks.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -72,11 +73,14 @@ class TextRecords {
   void forget();
   /// None at the end of the file.
   std::optional<Record> next();
+  /// Up to `most` next records, found by all threads. It ends before one that is not `is_plain` or
+  /// has several lines, and may end sooner; `next` goes on from there.
+  std::vector<Record> next_plain(Index most, const std::function<bool(std::string_view)>& is_plain);
   /// Whether the records since `forget` take so much memory that a batch should end.
   [[nodiscard]] bool is_full() const;
 
  private:
-  void read_more();
+  void read_more(Index least_bytes = 0);
 
   TextStream stream_;
   Array<char> text_;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/base/parallel.hpp"
 #include "core/base/say.hpp"
 #include "io/files/text.hpp"
 
@@ -44,6 +45,14 @@ bool continues_utf8(std::string& text, bool is_last) {
   const bool is_valid = is_utf8({text.data(), end});
   text.erase(0, end);
   return is_valid;
+}
+
+bool is_all_ascii(std::string_view text) {
+  const auto of_part = [&](Index first, Index end) {
+    return is_ascii(text.substr(first, end - first));
+  };
+  return sum_in_parts(std::ssize(text), Index{1} << 20, of_part,
+                      [](bool& all, bool more) { all = all && more; });
 }
 
 bool is_all_utf8(const InputFile& opened) {
@@ -106,7 +115,7 @@ bool TextStream::append_to(Array<char>& text, Index bytes) {
   text.resize(first + count);
   const auto block = [&] { return std::string_view(text.data(), text.size()).substr(first); };
   if (!started_) inspect_start(block());
-  if (encoding_.empty() && !is_ascii(block())) choose_encoding(block(), count < bytes);
+  if (encoding_.empty() && !is_all_ascii(block())) choose_encoding(block(), count < bytes);
   if (is_provisional_ && !continues_utf8(unconverted_.append(block()), count < bytes))
     throw DataError(
         say("{} starts as UTF-8 but does not go on so, and a pipe cannot be read again; name its "

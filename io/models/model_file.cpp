@@ -15,7 +15,7 @@ namespace {
 using detail::ModelData;
 using nlohmann::json;
 
-constexpr detail::FileFormat format{"batchbayes model", 3};
+constexpr detail::FileFormat format{"batchbayes model", 4};
 
 json options_to_json(FitOptions options) {
   json stored;
@@ -174,6 +174,7 @@ void read_covariances(detail::DescribedFile& file, ModelData& model) {
 
 detail::JsonFields fields_of(const ModelData& model, const std::string& note) {
   return {{"note", note},
+          {"shares_covariance", model.shares_covariance},
           {"ranks", ranks_to_json(model)},
           {"chosen_shrinkage", model.chosen_shrinkage},
           {"options", options_to_json(model.options)},
@@ -189,6 +190,7 @@ ModelData read_description(const detail::DescribedFile& file) {
     model.options =
         options_from_json(file.description().model, file.field("options").get<json::object_t>());
     if (file.version() >= 2) file.field("chosen_shrinkage").get_to(model.chosen_shrinkage);
+    if (file.version() >= 4) file.field("shares_covariance").get_to(model.shares_covariance);
     file.field("categories").get_to(model.categories);
     model.convergence = convergence_from_json(file.field("convergence"));
     file.field("dropped_features").get_to(model.dropped);
@@ -196,6 +198,8 @@ ModelData read_description(const detail::DescribedFile& file) {
   });
   if (model.classes.empty()) file.throw_damaged("it has no classes");
   if (!has_sound_families(model)) file.throw_damaged("its families contradict its kind");
+  if (model.shares_covariance && !traits_of(model.options.model).has_class_matrices())
+    file.throw_damaged("its covariances contradict its kind");
   return model;
 }
 

@@ -33,8 +33,12 @@ def _detached(values: Any) -> Any:
     return values.detach() if getattr(values, "requires_grad", False) else values
 
 
+def _is_bfloat16(values: Any) -> bool:
+    return str(getattr(values, "dtype", "")).endswith("bfloat16")
+
+
 def _in_a_numpy_type(values: Any) -> Any:
-    if not str(getattr(values, "dtype", "")).endswith("bfloat16"):
+    if not _is_bfloat16(values):
         return values
     return values.float() if hasattr(values, "float") else values.astype("float32")
 
@@ -95,6 +99,19 @@ def to_host(values: Any) -> Any:
     if cuda_device(values) is not None:
         return _core.to_host(_capsule(_in_a_numpy_type(values)))
     return np.from_dlpack(_detached(_in_a_numpy_type(values)))
+
+
+def in_place_on_host(values: Any) -> Any | None:
+    """Rows that the library can read where they lie, although they are not float32 or float64."""
+    if len(getattr(values, "shape", ())) != 2 or 0 in values.shape:
+        return None
+    if is_foreign(values) and _is_bfloat16(values):
+        return _detached(values)
+    values = to_host(values)
+    is_plain = type(values) is np.ndarray and values.dtype.isnative and values.flags.aligned
+    return (
+        values if is_plain and (values.dtype.kind in "biu" or values.dtype == np.float16) else None
+    )
 
 
 def encoded_on_device(labels: Any, device: int | None) -> tuple[Any, Array] | None:

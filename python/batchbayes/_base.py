@@ -56,8 +56,8 @@ def refuse(estimator: "Classifier", parameter: str, cure: str) -> ValueError:
 class Classifier(ClassifierMixin, BaseEstimator):
     """Beside scikit-learn's parameters, each estimator has these.
 
-    backend : "auto", "cpu", "cuda", "cuda:N" or "reference". "cuda-fma", "cuda-tensor" and
-        "cuda-library" stand for "cuda" with those kernels.
+    backend : "auto", "cpu", "cuda", "cuda:N" or "reference". "cuda-fma", "cuda-tensor",
+        "cuda-library" and "cuda-pruned" stand for "cuda" with those kernels.
     precision : "auto", "f64", "f32" or "tf32"; of scoring.
     n_jobs : the most threads to use; None or -1 for every core that the process may use.
     """
@@ -129,13 +129,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _placement(self, origin: Origin = HOST) -> Placement:
         backend, _, number = str(self.backend).partition(":")
         if (number or "-" in backend) and not (
-            backend in ("cuda", "cuda-fma", "cuda-tensor", "cuda-library")
+            backend in ("cuda", "cuda-fma", "cuda-tensor", "cuda-library", "cuda-pruned")
             and (number or "0").isdecimal()
         ):
             raise refuse(
                 self,
                 "backend",
-                "give auto, cpu, cuda, cuda:N, cuda-fma, cuda-tensor, cuda-library or reference",
+                "give auto, cpu, cuda, cuda:N, cuda-fma, cuda-tensor, cuda-library, cuda-pruned "
+                "or reference",
             )
         jobs = -1 if self.n_jobs is None else self.n_jobs
         if not isinstance(jobs, numbers.Integral) or jobs == 0:
@@ -178,8 +179,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 )
 
     def _host_rows(self, X: Any, reset: bool, least_rows: int) -> _core.Rows:
-        takes_text = self._takes_text(reset)
-        if (frame := _tables.read_frame(X, takes_text, self._threshold(reset))) is not None:
+        takes_text, threshold = self._takes_text(reset), self._threshold(reset)
+        if (frame := _tables.read_frame(X, takes_text, threshold)) is not None:
             values, names, categories = frame
             self._check_names(X, names, reset)
             if len(values) < least_rows:
@@ -192,9 +193,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return self._rows_of(*_columns.encode(columns), reset)
         values = self._checked(X, reset, least_rows)
-        if values is not X and getattr(X, "dtype", None) == np.float16:
+        if threshold and getattr(X, "dtype", None) == np.float16:
             # The half nearest to the threshold must not rise above it by being widened.
-            threshold = self._threshold(reset)
             values = np.where(values == np.float16(threshold), threshold, values)
         return self._rows_of(values, [], reset)
 
@@ -207,13 +207,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _check_values(self, values: Any) -> None:
         """Of a float array or a CSR matrix."""
 
+    def _takes_any_type(self, reset: bool) -> bool:
+        """Whether rows go to the library as they are, with no look at their values here."""
+        return reset or not self._fitted.missing
+
     def _read(
         self, X: Any, *, reset: bool = False, least_rows: int = 1
     ) -> tuple[_core.Rows, Origin]:
         origin = Origin.of(X) if _arrays.is_foreign(X) else HOST
-        if origin.device is None:
+        if origin.device is not None:
+            rows = _arrays.device_rows(X)
+        elif (
+            self._takes_any_type(reset)
+            and (values := _arrays.in_place_on_host(X)) is not None
+            and len(values) >= least_rows
+        ):
+            rows = _core.Rows(values, [])
+        else:
             return self._host_rows(to_host(X), reset, least_rows), origin
-        rows = _arrays.device_rows(X)
         validate_data(self, np.empty((0, rows.shape[1])), reset=reset, skip_check_array=True)
         return rows, origin
 
@@ -306,11 +317,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
             values = to_host(X)
             rows, _ = self._read(values.astype(np.float32) if values.itemsize == 2 else values)
 
+        # As in scikit-learn, float16 in host memory is by default scored in float64.
+        precision = "f64" if rows.is_host_float16 and self.precision == "auto" else self.precision
+
         def make() -> _core.Scorer:
-            return _core.make_scorer(fitted.model, self._placement(origin), losses)
+            backend, _, threads, device, parameters = self._placement(origin)
+            return _core.make_scorer(
+                fitted.model, (backend, str(precision), threads, device, parameters), losses
+            )
 
         # Each scorer holds a copy of the model, so those for loss tables are not kept.
-        settings = (self.backend, self.precision, self.n_jobs, origin.device)
+        settings = (self.backend, precision, self.n_jobs, origin.device)
         scorer = make() if losses else fitted.derived(settings, make)
         kind: type = type(self)
         return scorer.score(rows, wanted, top_k, self._marginalises(), _parameters_of(kind)), origin

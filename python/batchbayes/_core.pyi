@@ -40,6 +40,7 @@ class Request:
 
 class Rows:
     text_columns: list[int]
+    is_host_float16: bool
     @overload
     def __init__(self, values: object, categories: Sequence[Sequence[str] | None], /) -> None: ...
     @overload
@@ -65,6 +66,7 @@ class Model:
     means: _Array
     iterations: int
     missing: list[str]
+    is_linear: bool
     note: str
     def with_note(self, note: str, /) -> Model: ...
     @staticmethod

@@ -47,6 +47,8 @@ def model_order(classes: Array, known: list[str] | None = None) -> Array | None:
 
 def as_array(y: Any) -> Array:
     """Labels of any library's own types, in the NumPy type that holds their values."""
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iu":
+        return y
     dtype = getattr(y, "dtype", None)
     if (
         hasattr(y, "isna")

@@ -48,6 +48,7 @@ _PARAMETERS = {
 _PHRASES = {
     ("gpu_kernels", "fma"): "backend='cuda-fma'",
     ("gpu_kernels", "library"): "backend='cuda-library'",
+    ("gpu_kernels", "pruned"): "backend='cuda-pruned'",
     ("marginalise", ""): "RegularizedDiscriminantAnalysis(marginalise=True)",
     ("model", "lda"): "LinearDiscriminantAnalysis",
     ("ridge", ""): "the ridge of RegularizedDiscriminantAnalysis",

@@ -161,9 +161,16 @@ class BernoulliNB(_Counting):
         return {**self._counting_options("bernoulli-nb"), "binarize": self.binarize or 0.0}
 
     def _threshold(self, reset: bool) -> float:
-        estimate = None if reset else self._fitted.estimate
-        options = self._options(None) if estimate is None else estimate.options
-        return float(options["binarize"])
+        def look_up() -> float:
+            estimate = None if reset else self._fitted.estimate
+            return float(
+                (self._options(None) if estimate is None else estimate.options)["binarize"]
+            )
+
+        return look_up() if reset else self._fitted.derived(("threshold", self.binarize), look_up)
+
+    def _takes_any_type(self, reset: bool) -> bool:
+        return self.binarize is not None and super()._takes_any_type(reset)
 
     def _check_values(self, values: Any) -> None:
         if self.binarize is not None:

@@ -144,7 +144,7 @@ def _scores(graph: _Graph, x: str, model: _core.Model, dtype: np.dtype[Any]) -> 
     if options["unit_length"]:
         length = graph("Sqrt", graph.square(graph("Where", graph("IsNaN", x), 0.0, x)))
         x = graph("Div", x, graph("Where", graph("Greater", length, 0.0), length, 1.0))
-    if options["model"] in ("lda", "logistic"):
+    if model.is_linear:
         return _linear(graph, x, model)
     total = graph.constant(_log(model.priors))
     is_quadratic = options["model"] == "qda"

@@ -1,10 +1,12 @@
 #include "conversions.hpp"
+#include <bit>
+
 #include "core/base/say.hpp"
 
 namespace batchbayes::python {
 namespace {
 
-DataType real_type_of(nb::dlpack::dtype type) {
+DataType value_type_of(nb::dlpack::dtype type) {
   if (type == nb::dtype<float>()) return DataType::float32;
   if (type == nb::dtype<double>()) return DataType::float64;
   using Code = nb::dlpack::dtype_code;
@@ -13,8 +15,12 @@ DataType real_type_of(nb::dlpack::dtype type) {
   };
   if (is(Code::Float)) return DataType::float16;
   if (is(Code::Bfloat)) return DataType::bfloat16;
-  throw UsageError(
-      "an array on a device has to be float16, bfloat16, float32 or float64; convert it");
+  if (type == nb::dtype<bool>()) return DataType::uint8;
+  const bool is_signed = type.code == static_cast<std::uint8_t>(Code::Int);
+  if (!is_signed && type.code != static_cast<std::uint8_t>(Code::UInt))
+    throw UsageError("an array has to hold floats of 16 to 64 bits, or integers; convert it");
+  const int pair = std::countr_zero(static_cast<unsigned>(type.bits / 8));
+  return static_cast<DataType>(static_cast<int>(DataType::int8) + 2 * pair + (is_signed ? 0 : 1));
 }
 
 }  // namespace
@@ -27,13 +33,16 @@ Rows::Rows(const nb::ndarray<nb::ro, nb::ndim<2>>& values,
     categories.push_back(names.value_or(Names()));
   }
   x.data = values.data();
-  x.type = real_type_of(values.dtype());
+  x.type = value_type_of(values.dtype());
   x.rows = static_cast<Index>(values.shape(0));
   x.columns = static_cast<Index>(values.shape(1));
   x.row_stride = stride_of(values, 0);
   x.column_stride = stride_of(values, 1);
   x.categories = categories;
   if (values.device_type() == nb::device::cpu::value) return;
+  if (is_integer(x.type))
+    throw UsageError(
+        "an array on a device has to be float16, bfloat16, float32 or float64; convert it");
   // The array was exported for the legacy default stream, which is the null one here.
   x = x.on_device();
   device = values.device_id();
@@ -50,7 +59,7 @@ Rows::Rows(const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& values,
     throw UsageError("the sparse matrix's indptr points past its data; build it again");
   x = MatrixView::sparse(static_cast<const double*>(values.data()), indices.data(), starts.data(),
                          rows, columns);
-  x.type = real_type_of(values.dtype());
+  x.type = value_type_of(values.dtype());
 }
 
 LabelView Batch::labels() const {

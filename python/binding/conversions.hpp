@@ -35,6 +35,11 @@ struct Rows {
        const HostVector<std::int32_t>& indices, const HostVector<Index>& starts, Index columns);
   Rows(const Rows&) = delete;
   Rows& operator=(const Rows&) = delete;
+
+  /// Their results are float64, as in scikit-learn.
+  [[nodiscard]] bool is_host_float16() const {
+    return x.type == DataType::float16 && x.space == MemorySpace::host;
+  }
 };
 
 /// Without names, the labels are the classes themselves.

@@ -29,6 +29,7 @@ void bind_model(nb::module_& module) {
           released)
       .def_prop_ro("options", [](const Model& self) { return to_dict(self.options()); })
       .def_prop_ro("schema", [](const Model& self) { return to_dict(self.schema()); })
+      .def_prop_ro("is_linear", &Model::is_linear)
       .def_prop_ro("note", &Model::note)
       .def("with_note", &Model::with_note)
       .def_prop_ro("missing", [](const Model& self) { return self.schema().missing; })

@@ -43,6 +43,7 @@ void bind_rows(nb::module_& module) {
       .def(nb::init<const HostArray&, const HostVector<std::int32_t>&, const HostVector<Index>&,
                     Index>())
       .def_ro("text_columns", &Rows::text_columns)
+      .def_prop_ro("is_host_float16", &Rows::is_host_float16)
       .def_prop_ro("shape",
                    [](const Rows& rows) { return std::tuple(rows.x.rows, rows.x.columns); });
   nb::class_<Batch>(module, "Batch")

@@ -42,7 +42,7 @@ nb::list score_as(const Scorer& scorer, const Rows& rows, const Names& wanted, i
 
 nb::list score(const Scorer& scorer, const Rows& rows, const Names& wanted, int top_k,
                bool marginalise, const std::string& parameters) {
-  return (widened(rows.x.type) == DataType::float32
+  return (widened(rows.x.type) == DataType::float32 && !rows.is_host_float16()
               ? score_as<float>
               : score_as<double>)(scorer, rows, wanted, top_k, marginalise, parameters);
 }

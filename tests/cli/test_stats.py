@@ -114,3 +114,14 @@ def test_files_of_later_format_versions_still_open(program, root, version):
         expect_same_scores(program, saved / "v2-rows.csv", model, "new")
         assert program.json(f"inspect {model}")["low_rank"] == [None, 2, 1]
         assert program.json(f"inspect {model}").get("missing") == {"v3": ["-999"]}.get(version)
+
+
+def test_a_model_with_a_shared_covariance_opens_and_is_as_small_as_lda(program, root, tmp_path):
+    saved = root / "tests/files"
+    rows = root / "datasets/wine.csv"
+    program.run(f"fit {rows} --label cultivar --model lda -o lda")
+    program.run(f"fit {rows} --label cultivar --model qda --pooling 1 -o new")
+    for model in ("new", saved / "v4-qda.model"):
+        expect_same_scores(program, rows, model, "lda")
+        assert program.json(f"inspect {model}")["model"] == "qda"
+    assert (tmp_path / "new").stat().st_size < 1.05 * (tmp_path / "lda").stat().st_size

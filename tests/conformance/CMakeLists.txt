@@ -14,6 +14,7 @@ add_library(conformance_suite OBJECT
   metrics_test.cpp
   precision_test.cpp
   properties_test.cpp
+  pruning_test.cpp
   published_test.cpp
   tuning_test.cpp
   unusual_rows_test.cpp
@@ -22,7 +23,7 @@ target_link_libraries(conformance_suite PUBLIC conformance_base rapidcheck)
 optimise_lightly(conformance_suite)
 precompile(conformance_suite <gmock/gmock.h>)
 
-add_executable(conformance main.cpp ranking_test.cpp)
+add_executable(conformance main.cpp)
 target_link_libraries(conformance PRIVATE conformance_suite hwy::hwy)
 optimise_lightly(conformance)
 

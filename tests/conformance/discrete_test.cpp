@@ -127,6 +127,103 @@ TEST_F(Discrete, EveryFamilyInEveryFormOfInput) {
   }
 }
 
+// The cpu backend has other kernels for some of these shapes, if rows have adjacent columns.
+TEST_F(Discrete, RowsAndColumnsGiveTheSameBitsForAnyNumberOfClasses) {
+  if (target().backend != Backend::cpu) GTEST_SKIP() << "skipped: about the cpu backend's kernels";
+  constexpr Index rows = 330;
+  for (const auto& [features, classes] : {std::pair{32, 2},
+                                          {37, 4},
+                                          {45, 7},
+                                          {41, 12},
+                                          {64, 16},
+                                          {75, 24},
+                                          {99, 31},
+                                          {150, 47},
+                                          {195, 64}}) {
+    const Table training = counts(Index{8} * classes + features, features, classes);
+    for (const ModelKind kind :
+         {ModelKind::lda, ModelKind::bernoulli_nb, ModelKind::multinomial_nb}) {
+      SCOPED_TRACE(testing::Message() << to_string(kind) << ", " << classes << " classes");
+      const Model model =
+          fit_table(training, {.model = kind, .shrinkage = kind == ModelKind::lda ? 0.5 : 0});
+      Table test = counts(rows, features, classes, 2);
+      // Each in a tile of its own. The first lies within a vector of the tile before.
+      test.at(64, 0) = missing;
+      test.at(130, features - 1) = -1;
+      test.at(200, 3) = 1e7;
+      Table turned{rows, std::vector<double>(test.values.size())};
+      for (Index at = 0; at < rows * features; ++at)
+        turned.at(at % features, at / features) = test.values[at];
+      const Outputs outputs{.log_proba = true, .log_density = true, .bad_rows = true};
+      for (const DataType type : data_types) {
+        MatrixView by_column = turned.x(type);
+        std::swap(by_column.rows, by_column.columns);
+        std::swap(by_column.row_stride, by_column.column_stride);
+        const auto found = predict(model, test.x(type), outputs, execution());
+        const auto expected = predict(model, by_column, outputs, execution());
+        ASSERT_EQ(found.bad_rows, expected.bad_rows);
+        EXPECT_EQ(found.bad_rows.size(), kind == ModelKind::bernoulli_nb ? 0 : 1);
+        for (Index at = 0; at < rows * classes; ++at) {
+          if (std::ranges::count(found.bad_rows, at / classes) > 0) continue;
+          ASSERT_EQ(found.log_proba[at], expected.log_proba[at]) << at;
+          ASSERT_EQ(found.log_density[at / classes], expected.log_density[at / classes]) << at;
+        }
+      }
+    }
+  }
+}
+
+TEST_F(Discrete, CodesBelowAndBetweenThoseOfTrainingAreUnseen) {
+  constexpr Index features = 33;
+  const FitOptions options{.model = ModelKind::categorical_nb};
+  for (const double step : {1.0, 2.0}) {
+    Table training = counts(200, features, 3);
+    for (double& value : training.values) value = 2 + step * value;
+    Table test = training.slice(0, 40);
+    Table with_gaps = test;
+    for (const auto& [row, code] : {std::pair{3, 0.0}, {9, 1.0}, {17, step == 1 ? 6.0 : 3.0}}) {
+      test.at(row, row) = code;
+      with_gaps.at(row, row) = missing;
+    }
+    const Answers expected =
+        by_counting(training, options, std::vector(features, Family::categorical), with_gaps);
+    for (const DataType type : data_types)
+      expect_counted(fit_table(training, options, type), test.x(type), expected);
+  }
+}
+
+TEST_F(Discrete, CategoriesOfManyRowsInAnyOrderOfAppearance) {
+  if (target().emulated)
+    GTEST_SKIP() << "skipped: too slow here, and about the cpu backend's blocks";
+  constexpr Index features = 70;
+  const FitOptions options{.model = ModelKind::categorical_nb};
+  for (const double late : {0.0, 9.0, -4.0, 1e6}) {
+    Table table = counts(4000, features, 3);
+    table.add_weights(1);
+    table.weights[1] = table.weights[3900] = 1;
+    // Column 2 has a gap among its codes, and column 1 a code that no table holds.
+    table.at(1, 2) = 12;
+    table.at(1, 1) = -7;
+    table.at(700, 0) = table.at(701, features - 1) = missing;
+    table.at(3900, 2) = late;
+    const Table test = table.slice(3880, 30);
+    const Answers expected =
+        by_counting(table, options, std::vector(features, Family::categorical), test);
+    for (const DataType type : data_types) {
+      const Model model = fit_table(table, options, type);
+      const auto all = predict(model, table.x(type), {.log_proba = true}, execution()).log_proba;
+      EXPECT_TRUE(
+          all_close(std::span(all).subspan(Index{3880} * 3, 90), expected.log_proba, 1e-10));
+    }
+    const Model model = fit_table(table, options);
+    table.at(3000, 5) = table.at(1500, 6) = 0.5;
+    table.weights[1500] = 1;
+    EXPECT_TRUE(fails_with<BadRowError>([&] { fit_table(table, options); }, {"1500", "0.5"}));
+    EXPECT_TRUE(fails_with<BadRowError>([&] { return predict(model, table.x(), {}, execution()); },
+                                        {"1500", "0.5"}));
+  }
+}
+
 TEST_F(Discrete, TheThresholdMayBeOnEitherSideOfZero) {
   Table table = counts(120, 6, 2);
   for (double& value : table.values) value -= 1;

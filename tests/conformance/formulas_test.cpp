@@ -1,4 +1,5 @@
 // Every model, option and output against the oracle, on shapes that leave every tile ragged.
+#include <bit>
 #include <limits>
 
 #include "tests/conformance/conformance.hpp"
@@ -107,6 +108,52 @@ TEST_F(Formulas, WideScatterOverTwoBatches) {
   }
 }
 
+TEST_F(Formulas, APoolingOfOneIsLinear) {
+  Table table = blobs(300, 9, 4);
+  table.add_weights(1);
+  const FitOptions options{.pooling = 1, .shrinkage = 0.2};
+  const Model model = fit_table(table, options);
+  EXPECT_TRUE(model.is_linear());
+  EXPECT_EQ(model.kind(), ModelKind::qda);
+  EXPECT_EQ(model.covariance(3), model.covariance(0));
+  for (const DataType type : data_types) expect_oracle(table, options, table, type);
+}
+
+TEST_F(Formulas, AFirstRowFarFromItsClassCostsNoDigits) {
+  // The wider rows are sorted by class first.
+  for (const Index features : {5, 130}) {
+    Table table = blobs(3000, features, 2);
+    table.at(0, 1) = 1e7;
+    const Model model = fit_table(table, {.model = ModelKind::gaussian_nb, .var_smoothing = 0});
+    long double sum = 0;
+    long double squares = 0;
+    for (Index row = 0; row < table.rows(); row += 2) sum += table.at(row, 1);
+    for (Index row = 0; row < table.rows(); row += 2)
+      squares += std::pow(table.at(row, 1) - sum / 1500, 2);
+    EXPECT_NEAR(model.variances(0)[1] / static_cast<double>(squares / 1500), 1, 2e-14);
+  }
+}
+
+TEST_F(Formulas, UnevenClassesOfWideRowsOverSeveralParts) {
+  if (target().emulated)
+    GTEST_SKIP() << "skipped: too slow here, and about the cpu backend's parts";
+  Table table = blobs(7000, 33, 40);
+  // One class spans several parts, and one part has many classes.
+  for (std::int32_t& label : table.labels) label = label > 12 ? 5 : label;
+  const Table test = table.slice(0, 50);
+  for (const bool weighted : {false, true}) {
+    if (weighted) table.add_weights(1);
+    for (const ModelKind kind : gaussian_models) {
+      Accumulator accumulator(kind, Schema::numbered(33), execution());
+      for (const Table& part : {table.slice(0, 3), table.slice(3, 3500), table.slice(3503, 3497)})
+        accumulator.add(part.x(), part.labels, part.weights);
+      expect_answers(
+          score_all(fit(accumulator.statistics(), {.model = kind}, execution()), test.x()),
+          oracle(table, {.model = kind}, test), DataType::float64);
+    }
+  }
+}
+
 TEST_F(Formulas, ByHand) {
   // N(1, 1) and N(6, 4), with equal priors, at x = 2.
   const std::vector<double> x{0, 2, 4, 8};
@@ -176,6 +223,24 @@ TEST_F(Formulas, EachOutputAloneIsAsAmongAll) {
     EXPECT_TRUE(
         all_close(scorer.predict<float>(table.x(), {.proba = true}).proba, all.proba, 1e-7));
     EXPECT_TRUE(scorer.predict(table.x().slice(0, 0), all_outputs(model)).labels.empty());
+  }
+}
+
+TEST_F(Formulas, IntegersAndHalvesInHostMemory) {
+  Table table = blobs(200, 9, 3);
+  std::vector<std::int16_t> integers;
+  std::vector<std::uint16_t> halves;
+  for (double& value : table.values) {
+    value = std::round(10 * value);
+    integers.push_back(static_cast<std::int16_t>(value));
+    halves.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(value)) >> 16);
+  }
+  for (const MatrixView& x : {MatrixView::of_type(integers.data(), DataType::int16, 200, 9),
+                              MatrixView::of_type(halves.data(), DataType::bfloat16, 200, 9)}) {
+    for (const ModelKind kind : gaussian_models) {
+      expect_answers(score_all(fit(x, table.labels, {.model = kind}, execution()), x),
+                     oracle(table, {.model = kind}, table), widened(x.type));
+    }
   }
 }
 

@@ -83,6 +83,51 @@ TEST_F(Logistic, ReachesTheOptimumByNewtonAndByLbfgs) {
   EXPECT_THAT(warnings, IsEmpty());
 }
 
+TEST_F(Logistic, ReachesTheOptimumWithFewerRowsThanFeatures) {
+  for (const auto& [rows, features, classes] :
+       {std::tuple{24, 300, 2}, {40, 150, 4}, {60, 62, 2}}) {
+    SCOPED_TRACE(testing::Message() << rows << " x " << features);
+    Table table = blobs(rows, features, classes);
+    // A repeated row makes the span smaller, and a feature in other units makes it inexact.
+    std::copy_n(&table.at(0, 0), features, &table.at(classes, 0));
+    for (Index row = 0; row < rows; ++row) table.at(row, 3) *= 8;
+    for (const bool weighted : {false, true}) {
+      if (weighted) table.add_weights(1);
+      expect_optimal(fit_table(table, {.model = logistic, .l2 = 0.5}), table, table.x());
+    }
+  }
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(Logistic, SparseColumnsWithoutEntriesGetNoWeight) {
+  const Table narrow = blobs(200, 12, 3);
+  Table table{400, std::vector<double>(200 * 400), narrow.labels};
+  for (Index at = 0; at < 200 * 12; ++at)
+    table.at(at / 12, 7 + at % 12 * 33) = std::max(0.0, narrow.values[at]);
+  const SparseTable sparse(table);
+  const Model model = fit(sparse.x(), table.labels, {.model = logistic, .l2 = 1}, execution());
+  expect_optimal(model, table, sparse.x());
+  EXPECT_EQ(std::ranges::count(model.linear_coefficients().coefficients, 0), 3 * (400 - 12));
+}
+
+TEST_F(Logistic, RowsThatAreReadAgainTakeFewPasses) {
+  if (target().emulated) GTEST_SKIP() << "skipped: too slow here";
+  // Indicators, some of them rare, are what gradient steps alone are slow on.
+  Table table = blobs(6000, 40, 2);
+  for (Index at = 0; at < std::ssize(table.values); ++at)
+    table.values[at] = table.values[at] > 0.08 * static_cast<double>(at % 40) ? 1 : 0;
+  int reads = 0;
+  const auto source = [&](const BatchSink& sink) {
+    ++reads;
+    sink(table.x(), table.labels, {});
+  };
+  Execution cramped = execution();
+  cramped.resident_bytes = 1000;
+  expect_optimal(fit(source, Schema::numbered(40), {.model = logistic, .l2 = 1}, cramped), table,
+                 table.x());
+  EXPECT_LE(reads, 12);
+}
+
 TEST_F(Logistic, RowsThatAreReadAgainGiveTheSameBits) {
   const Table table = blobs(300, 4, 3);
   int reads = 0;

@@ -1,5 +1,7 @@
 // Float32 input gives the answers of float64, by float32 arithmetic wherever that is enough.
 #include "datasets/synthetic.hpp"
+
+#include <numeric>
 #include "tests/conformance/conformance.hpp"
 
 namespace batchbayes::test {
@@ -105,6 +107,66 @@ TEST_F(Float32, SquaresThatOverflowFloat32AreNotClipped) {
   for (const ModelKind kind : {ModelKind::qda, ModelKind::gaussian_nb}) {
     expect_oracle(training, {.model = kind}, test, DataType::float32);
   }
+}
+
+TEST_F(Float32, SmallPosteriorsAreTheExponentialsOfTheirLogarithms) {
+  if (target().backend != Backend::cpu)
+    GTEST_SKIP() << "skipped: only the cpu backend has an exponential of its own";
+  const Model model = fit_table({1, {-2, 0, 0, 2}, {0, 0, 1, 1}}, {.model = ModelKind::lda});
+  Table test{1};
+  for (int step = 0; step < 20'000; ++step) test.values.push_back(20 + step / 53.0);
+  const auto check = [&]<class T>(const Predictions<T>& found) {
+    for (std::size_t at = 0; at < found.proba.size(); at += 2) {
+      const long double expected = std::exp(static_cast<long double>(found.log_proba[at]));
+      ASSERT_LE(std::abs(found.proba[at] - expected),
+                std::numeric_limits<T>::epsilon() * expected + std::numeric_limits<T>::denorm_min())
+          << found.log_proba[at];
+      ASSERT_EQ(found.proba[at + 1], 1);
+    }
+    EXPECT_EQ(found.proba[found.proba.size() - 2], 0);
+  };
+  const Outputs both{.proba = true, .log_proba = true};
+  check(predict<double>(model, test.x(), both, execution(Precision::f64)));
+  check(predict<float>(model, test.x(), both, execution(Precision::f32)));
+}
+
+TEST_F(Float32, LowRankAndUnitLengthModelsKeepTheBound) {
+  const Table training = blobs(90, 70, 3);
+  const Table test = blobs(60, 70, 3, 2);
+  const Model low_rank = fit_table(training, {.shrinkage = 0.4});
+  ASSERT_TRUE(low_rank.low_rank(0));
+  EXPECT_EQ(arithmetic(low_rank, test.x(DataType::float32), Precision::automatic), narrow());
+  expect_oracle(training, {.shrinkage = 0.4}, test, DataType::float32);
+
+  const auto at_unit_length = [](Table table) {
+    for (Index row = 0; row < table.rows(); ++row) {
+      const std::span values(&table.at(row, 0), table.features);
+      const double length =
+          std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
+      for (double& value : values) value /= length;
+    }
+    return table;
+  };
+  for (const ModelKind kind : gaussian_models) {
+    const FitOptions options{.model = kind, .shrinkage = 0.4, .unit_length = true};
+    const Model model = fit_table(training, options);
+    EXPECT_EQ(arithmetic(model, test.x(DataType::float32), Precision::automatic), narrow());
+    expect_answers(score_all(model, test.x(DataType::float32)),
+                   oracle(at_unit_length(training), options, at_unit_length(test)),
+                   DataType::float32);
+  }
+}
+
+// The distance is then a small difference of two large sums.
+TEST_F(Float32, ARowFarOutAlongALowRankAxisIsStillRight) {
+  const Table training = blobs(12, 70, 2);
+  Table test = training;
+  for (Index row = 0; row < test.rows(); ++row) {
+    for (Index j = 0; j < 70; ++j)
+      test.at(row, j) += static_cast<double>(row) * (training.at(row, j) - training.at(row % 2, j));
+  }
+  test.round_to_float32();
+  expect_oracle(training, {.shrinkage = 0.1}, test, DataType::float32);
 }
 
 TEST_F(Float32, ScalesBeyondItsRangeUseFloat64) {

@@ -1,22 +1,13 @@
-// Seeded by RC_PARAMS, which main() sets unless the caller has.
-#include <rapidcheck.h>
 #include <tbb/global_control.h>
 
 #include <thread>
 
 #include "core/model/model_data.hpp"
 #include "tests/conformance/conformance.hpp"
+#include "tests/conformance/random_cases.hpp"
 
 namespace batchbayes::test {
 namespace {
-
-Index any_of(Index least, Index most) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-}
-
-double power_of_ten(Index least, Index most) {
-  return std::pow(10, static_cast<double>(any_of(10 * least, 10 * most)) / 10);
-}
 
 class Property : public Conformance {
  protected:
@@ -128,7 +119,8 @@ TEST_F(Property, TheThreadCountChangesNoBit) {
   for_random_tables(check);
   if (target().emulated || target().backend == Backend::reference) return;
   // Large enough to be cut into parts, to share one product, and to be updated in place.
-  for (const Table& table : {blobs(120'000, 7, 3), blobs(1500, 401, 2), blobs(700, 401, 14)}) {
+  for (const Table& table :
+       {blobs(120'000, 7, 3), blobs(40'000, 33, 5), blobs(1500, 401, 2), blobs(700, 401, 14)}) {
     for (const ModelKind kind : gaussian_models) check(table, kind);
   }
 }

@@ -75,7 +75,10 @@ TEST_F(Wide, FarFromTheOriginInFloat32) {
     const FitOptions options{.model = kind, .shrinkage = 0.5};
     const Model model = fit_table(training, options, DataType::float32);
     const Answers expected = oracle(training, options, test);
-    expect_answers(score_all(model, test.x(DataType::float32)), expected, DataType::float64);
+    expect_answers(
+        predict(model, test.x(DataType::float32), all_outputs(model), execution(Precision::f64)),
+        expected, DataType::float64);
+    expect_answers(score_all(model, test.x(DataType::float32)), expected, DataType::float32);
     expect_answers(
         predict(model, test.x(DataType::float32), all_outputs(model), execution(Precision::f32)),
         expected, DataType::float32);

@@ -4,6 +4,7 @@
 
 #include "tests/conformance/conformance.hpp"
 #include "tests/harness/harness.hpp"
+#include "tests/support/spread_classes.hpp"
 
 namespace batchbayes::test {
 namespace {
@@ -217,6 +218,21 @@ TEST_P(Traffic, SoDoesALargeOne) {
 INSTANTIATE_TEST_SUITE_P(, Traffic,
                          testing::Values(GpuKernels::fma, GpuKernels::tensor, GpuKernels::library),
                          [](const auto& one) { return std::string(to_string(one.param)); });
+
+using PruningTraffic = Conformance;
+
+TEST_F(PruningTraffic, LeavesTheTrianglesOfFarClassesUnread) {
+  const Table table = spread_classes(Index{30} * 150, 128, 30, 10);
+  const Model model = fit(table.x(), table.labels, {.shrinkage = 0.1}, {.backend = Backend::cpu});
+  const auto traffic_with = [&](GpuKernels kernels) {
+    gpu_kernels = kernels;
+    const Scorer scorer(model, execution());
+    const auto score = [&] { std::ignore = scorer.predict(table.x().slice(0, 2), {}); };
+    score();
+    return simt::count_memory_traffic(score);
+  };
+  EXPECT_LT(traffic_with(GpuKernels::pruned), traffic_with(GpuKernels::fma) / 2);
+}
 
 }  // namespace
 }  // namespace batchbayes::test

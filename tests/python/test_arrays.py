@@ -69,6 +69,45 @@ def test_rows_are_not_copied(blobs, arrange):
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
+NARROW_TYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "float16"]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float16", "bfloat16"])
+def test_integers_and_halves_are_not_copied(blobs, dtype):
+    x, y = blobs(250_000, 40, 2)
+    rows = jnp.asarray(x, dtype) if dtype == "bfloat16" else np.abs(4 * x).astype(dtype)
+    for kind in (bb.LinearDiscriminantAnalysis, bb.GaussianNB, bb.BernoulliNB):
+        kind().fit(rows, y).predict(rows)
+        _, growth = with_peak_growth(lambda kind=kind: kind().fit(rows, y).predict(rows))
+        assert growth < x.nbytes / 10
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        bb.QuadraticDiscriminantAnalysis(reg_param=0.1),
+        bb.RegularizedDiscriminantAnalysis(shrinkage=0.3, unit_length=True),
+        bb.LinearDiscriminantAnalysis(),
+        bb.GaussianNB(),
+        bb.BernoulliNB(binarize=0.5),
+        bb.CategoricalNB(),
+        bb.MultinomialNB(),
+        bb.LogisticRegression(),
+    ],
+    ids=repr,
+)
+def test_integers_and_halves_give_the_results_of_a_float64_copy(blobs, estimator):
+    for features in (5, 70):
+        x, y = blobs(1500, features, 3)
+        for dtype in NARROW_TYPES:
+            rows = np.clip(np.round(x), 0, 5).astype(dtype)
+            copy = rows.astype(np.float64)
+            expected = estimator.fit(copy, y).predict_log_proba(copy)
+            for arranged in (rows, np.asfortranarray(rows), np.repeat(rows, 2, axis=1)[:, ::2]):
+                found = estimator.fit(arranged, y).predict_log_proba(arranged)
+                np.testing.assert_allclose(found, expected, 1e-9, 1e-9, strict=True)
+
+
 @pytest.mark.parametrize("library", ["jax.numpy", "torch"])
 def test_results_are_the_callers_kind_of_array(blobs, library):
     module = pytest.importorskip(

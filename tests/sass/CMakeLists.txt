@@ -6,6 +6,7 @@ set(least_in_flight 8)
 set(staging_kernels
   around_products:centre_copies
   centre_rows:centre
+  class_bounds:bound_classes
   class_moments:reduce_segments
   class_sums:sum_terms:sum_terms_and_finish
   counts:sum_segments

@@ -3,7 +3,7 @@ add_executable(unit_tests
   container_test.cpp
   cross_check_test.cpp
   diagnostic_test.cpp
-  early_termination_test.cpp
+  pruning_test.cpp
   overlap_test.cpp
   fuzz_replay_test.cpp
   jobs_test.cpp

@@ -1,5 +1,6 @@
 // The choice of backend and of kernels, with stand-ins for the card, the CPU and the clock.
 #include "dispatch/selection.hpp"
+#include "tests/support/spread_classes.hpp"
 
 #include <thread>
 
@@ -32,9 +33,10 @@ class Selection : public WithScratchFolder, public CudaProvider {
                                                            KernelVariant variant) const override {
     if (opened.empty()) pretended_time += start_up_seconds;
     opened.push_back(variant);
-    return std::make_shared<PretendBackend>(variant == KernelVariant::fma ? fma
-                                            : uses_tensor_cores(variant)  ? tensor
-                                                                          : library);
+    return std::make_shared<PretendBackend>(variant == KernelVariant::fma      ? fma
+                                            : variant == KernelVariant::pruned ? pruned
+                                            : uses_tensor_cores(variant)       ? tensor
+                                                                               : library);
   }
 
   [[nodiscard]] const CudaMemory& memory() const override { throw BackendError("not pretended"); }
@@ -98,6 +100,7 @@ class Selection : public WithScratchFolder, public CudaProvider {
   mutable Pretence fma{.kernels = GpuKernels::fma, .rate = always(1e12)};
   mutable Pretence tensor{.kernels = GpuKernels::tensor, .rate = always(3e12)};
   mutable Pretence library{.kernels = GpuKernels::library, .rate = always(2e12)};
+  mutable Pretence pruned{.kernels = GpuKernels::pruned};
   Pretence cpu{.id = Backend::cpu, .rate = always(5e10)};
   std::string card_name = "A";
   std::string driver = "1.2";
@@ -127,6 +130,20 @@ TEST_F(Selection, TheFastestKernelsWinForEachStepArithmeticAndShape) {
     EXPECT_EQ(winner({step, DataType::float64, 128, 16, 4}), GpuKernels::library);
   }
   EXPECT_EQ(plan(heavy, many, Backend::cuda, DataType::float32).second, GpuKernels::tensor);
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(Selection, PruningIsChosenForManyRowsOfClassesThatLieApart) {
+  const auto kernels_for = [&](double spread, Index rows) {
+    const Table classes = spread_classes(150 * 80, 60, 150, spread);
+    const Model model =
+        fit(classes.x(), classes.labels, {.shrinkage = 0.1}, {.backend = Backend::cpu});
+    return plan(model, rows, Backend::cuda).second;
+  };
+  tensor.rate = library.rate = always(1.1e12);
+  EXPECT_EQ(kernels_for(30, many), GpuKernels::pruned);
+  EXPECT_NE(kernels_for(30, 1000), GpuKernels::pruned);
+  EXPECT_NE(kernels_for(0, many), GpuKernels::pruned);
   EXPECT_THAT(warnings, IsEmpty());
 }
 

@@ -37,6 +37,39 @@ TEST_F(TextRecords, ARecordMayStraddleTheBufferAtAnyByte) {
   }
 }
 
+TEST_F(TextRecords, ThreadsFindTheRecordsThatOneScanDoes) {
+  std::string lines;
+  for (int row = 0; row < 60'000; ++row)
+    lines += std::to_string(row) + R"(,"a, ""b""",)" + std::string(row % 50, 'c') + "\r\n";
+  // Inside this value every line looks like a record, and there a piece of the text begins.
+  std::string long_value = "1,\"";
+  while (long_value.size() < block_bytes / 2) long_value += "2,x,y\n";
+  for (const std::string& middle :
+       {std::string(), std::string("\n"), std::string("1,2\r3,4\n"), long_value + "\"\n"}) {
+    const std::string bytes = (lines + middle).append(lines).append("last");
+    const auto expected = split(bytes);
+    detail::TextRecords records({detail::InputFile(write("b.csv", bytes)), {}, {}});
+    records.start(',', 0, 1);
+    std::size_t count = 0;
+    std::size_t found_by_threads = 0;
+    for (bool has_more = true; has_more; records.forget()) {
+      auto some = records.next_plain(45'000, [](std::string_view text) { return !text.empty(); });
+      ASSERT_LE(some.size(), 45'000);
+      found_by_threads += some.size();
+      const auto next = records.next();
+      if (next) some.push_back(*next);
+      has_more = next.has_value();
+      for (const detail::Record& record : some) {
+        auto fields = detail::split_fields(records.text(record), ',');
+        fields.insert(fields.begin(), std::to_string(record.line));
+        ASSERT_EQ(fields, expected.at(count++));
+      }
+    }
+    EXPECT_EQ(count, expected.size());
+    EXPECT_GT(found_by_threads, 100'000);
+  }
+}
+
 TEST_F(TextRecords, ARecordMayBeLongerThanTheBuffer) {
   EXPECT_EQ(split("a," + std::string(3 * block_bytes, 'b') + "\n").at(0).at(2).size(),
             3 * block_bytes);

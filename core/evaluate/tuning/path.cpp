@@ -29,7 +29,7 @@ class Path {
         model_(start_model(training, options)),
         options_(model_.options),
         features_(model_.feature_count()),
-        is_shared_(model_.is_linear() || options.pooling == 1) {
+        is_shared_(model_.is_linear()) {
     if (standardises()) drop_constant_features(training, model_);
     const double pooling = is_shared_ ? 1 : options.pooling;
     Scatter pooled(features_);

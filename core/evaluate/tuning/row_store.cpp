@@ -59,7 +59,7 @@ RowStore::RowStore(const BatchSource& source, Index features, ValueRules rules,
 }
 
 void RowStore::append(const MatrixView& x, Index row) {
-  if (is_float32_ && x.type == DataType::float64) {
+  if (is_float32_ && widened(x.type) == DataType::float64) {
     float64_.assign(float32_.begin(), float32_.end());
     float32_ = std::vector<float>();
     is_float32_ = false;

@@ -9,9 +9,10 @@ namespace batchbayes::detail {
 Coordinates::Coordinates(const StatisticsData& statistics, double penalty,
                          const ComputeBackend& backend, ModelData& model)
     : features_(model.feature_count()) {
+  const std::vector<Moment> by_feature = overall_moments(statistics.moments);
   std::vector<Index> constant;
   for (Index j = 0; j < features_; ++j) {
-    const Moment overall = overall_moment(statistics.moments, j);
+    const Moment& overall = by_feature[j];
     const bool varies = !is_constant(overall, statistics.input_type);
     (varies ? kept_ : constant).push_back(j);
     model.centre.push_back(overall.mean);
@@ -19,7 +20,8 @@ Coordinates::Coordinates(const StatisticsData& statistics, double penalty,
   }
   // Under a penalty a constant's coefficient is 0 anyway.
   if (penalty == 0 || kept_.empty()) drop_features(model, constant, "is constant");
-  if (statistics.moments.shape == ScatterShape::pooled) whiten(statistics, penalty, backend, model);
+  if (statistics.moments.shape == ScatterShape::pooled && statistics.moments.rows() > size())
+    whiten(statistics, penalty, backend, model);
   scales_ = (as_vector(model.variances)(kept_).array() + penalty).rsqrt();
 }
 
@@ -29,9 +31,9 @@ void Coordinates::whiten(const StatisticsData& statistics, double penalty,
   const auto weights = as_vector(model.class_weights);
   const RowMatrix shifts =
       as_matrix(model.means, features_).rowwise() - as_vector(model.centre).transpose();
-  RowMatrix total = (unpack_symmetric(pooled_scatter(moments).packed(), features_) +
-                     shifts.transpose() * (weights.asDiagonal() * shifts)) /
-                    weights.sum();
+  PackedMatrix scatter = pooled_scatter(moments).packed();
+  add_outer_products(scatter, rows_of(weights.cwiseSqrt().asDiagonal() * shifts), 1);
+  RowMatrix total = unpack_symmetric(scatter, features_) / weights.sum();
   total.diagonal().array() += penalty;
   Index rows = 0;
   for (const ClassMoments& one : moments.classes) rows += one.rows;
@@ -64,16 +66,40 @@ void Coordinates::whiten(const StatisticsData& statistics, double penalty,
 }
 
 RowMatrix Coordinates::to_features(const RowMatrix& coefficients) const {
+  RowMatrix kept =
+      is_whitened()
+          ? RowMatrix(as_matrix(times(rows_of(coefficients), rows_of(whitening_)), size()))
+          : RowMatrix(coefficients * scales_.asDiagonal());
+  if (size() == features_) return kept;
   RowMatrix all = RowMatrix::Zero(coefficients.rows(), features_);
-  all(Eigen::all, kept_) = is_whitened() ? RowMatrix(coefficients * whitening_)
-                                         : RowMatrix(coefficients * scales_.asDiagonal());
+  all(Eigen::all, kept_) = kept;
   return all;
 }
 
-RowMatrix Coordinates::from_features(const RowMatrix& rows) const {
-  const RowMatrix kept = rows(Eigen::all, kept_);
-  return is_whitened() ? RowMatrix(kept * whitening_.transpose())
-                       : RowMatrix(kept * scales_.asDiagonal());
+RowMatrix Coordinates::from_features(RowMatrix rows) const {
+  if (size() < features_) rows = rows(Eigen::all, kept_).eval();
+  if (is_whitened()) return as_matrix(times_transposed(rows_of(rows), rows_of(whitening_)), size());
+  rows.array().rowwise() *= scales_.transpose().array();
+  return rows;
+}
+
+RowMatrix Coordinates::coefficients_of(const RowMatrix& coefficients) const {
+  return coefficients(Eigen::all, kept_) * scales_.cwiseInverse().asDiagonal();
+}
+
+RowMatrix Coordinates::penalty_matrix() const {
+  if (is_whitened()) return unpack_symmetric(gram(rows_of(whitening_)), size());
+  return scales_.cwiseAbs2().asDiagonal();
+}
+
+bool Coordinates::suit_float32() const {
+  // Beyond this, scores are differences of terms so large that their rounding shows.
+  constexpr double most_inflation = 1e4;
+  const double inflation = is_whitened()
+                               ? (whitening_ * scales_.cwiseInverse().asDiagonal()).squaredNorm() /
+                                     static_cast<double>(size())
+                               : 1;
+  return scales_.minCoeff() > 1e-15 && scales_.maxCoeff() < 1e15 && inflation < most_inflation;
 }
 
 }  // namespace batchbayes::detail

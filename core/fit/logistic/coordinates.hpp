@@ -21,7 +21,13 @@ class Coordinates {
   /// Rows of coefficients of z, to those of x.
   [[nodiscard]] RowMatrix to_features(const RowMatrix& coefficients) const;
   /// Rows of differences of x, or of gradients by its coefficients, to those of z.
-  [[nodiscard]] RowMatrix from_features(const RowMatrix& rows) const;
+  [[nodiscard]] RowMatrix from_features(RowMatrix rows) const;
+  /// The inverse of `to_features`, unless `is_whitened`.
+  [[nodiscard]] RowMatrix coefficients_of(const RowMatrix& coefficients) const;
+  /// T T': the squared length of x's coefficients, as a quadratic form in those of z.
+  [[nodiscard]] RowMatrix penalty_matrix() const;
+  /// Whether scores can be computed in float32, to a few digits.
+  [[nodiscard]] bool suit_float32() const;
 
  private:
   void whiten(const StatisticsData& statistics, double penalty, const ComputeBackend& backend,

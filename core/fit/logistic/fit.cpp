@@ -6,6 +6,7 @@
 #include "core/base/job_context.hpp"
 #include "core/base/say.hpp"
 #include "core/fit/logistic/problem.hpp"
+#include "core/fit/logistic/span.hpp"
 #include "core/fit/logistic/training_set.hpp"
 #include "core/fit/row_query.hpp"
 
@@ -28,37 +29,12 @@ std::vector<double> class_multipliers(const ModelData& model) {
   return multipliers;
 }
 
-/// What one Hessian costs, in passes for the gradient and in operations.
-struct HessianCost {
-  double passes;
-  double operations;
-  bool possible;
-
-  HessianCost(Index rows, const LogisticProblem& problem, Index features) {
-    constexpr Index most_parameters = 400;
-    // Gathering and weighting a row costs about as much as this many more features would.
-    constexpr double overhead = 30;
-    const auto classes = static_cast<double>(problem.active_classes().size());
-    const auto width = static_cast<double>(features);
-    const double pairs = classes * (classes - 1) / 2;
-    passes = pairs * (width + overhead) / (4 * classes + overhead / 2);
-    operations = pairs * (width + overhead) * width * static_cast<double>(rows);
-    possible = (std::ssize(problem.active_classes()) - 1) * (features + 1) <= most_parameters;
-  }
-
-  [[nodiscard]] bool suits_newton() const { return possible && (passes <= 3 || operations <= 1e8); }
-  [[nodiscard]] bool suits_standard_errors() const {
-    return possible && (passes <= 10 || operations <= 1e10);
-  }
-};
-
 /// Of coefficients relative to the first class, in the features' own units.
 void set_standard_errors(LogisticProblem& problem, const Eigen::VectorXd& point,
                          const Coordinates& coordinates, ModelData& model) {
   const Index width = problem.width();
   const Index free = point.size() - width;
-  const Eigen::LLT<MatrixXd> information(problem.total_weight() *
-                                         problem.loss_hessian(point).bottomRightCorner(free, free));
+  const Eigen::LLT<MatrixXd> information(problem.total_weight() * problem.loss_hessian(point));
   if (information.info() != Eigen::Success) return;
   const MatrixXd covariance = information.solve(MatrixXd::Identity(free, free));
 
@@ -97,8 +73,78 @@ void warn_of(const Evaluated& solution, ModelData& model) {
   }
 }
 
-ModelData solve(const StatisticsData& statistics, const Answerer& ask, const FitOptions& options,
-                const ComputeBackend& backend, const Execution& execution) {
+bool affords_standard_errors(const LogisticShape& shape) {
+  const double passes = shape.pairs() * (shape.features + 30) / (4 * shape.classes + 15);
+  const double operations = shape.pairs() * (shape.features + 30) * shape.features * shape.rows;
+  return shape.parameters() <= 400 && (passes <= 10 || operations <= 1e10);
+}
+
+OptimiserSettings settings_for(const LogisticShape& shape, const LogisticProblem& problem,
+                               const FitOptions& options) {
+  const bool unpenalised = options.l2 == 0;
+  const bool is_small = problem.renews_exactly() && shape.hessian() <= (unpenalised ? 1e8 : 3e7);
+  // Newton's steps tell separation from convergence soonest.
+  const bool newton =
+      problem.renews_exactly() && (problem.renewal_cost() <= 3 || (unpenalised && is_small));
+  // A few milliseconds. Sparse rows make for cheap passes, and for rare features that a loose
+  // tolerance would leave unfitted.
+  const double costly = (shape.is_sparse ? 1e9 : 3e8) / std::min(shape.classes, 10.0);
+  const Polish polish = shape.is_tiny()      ? Polish::full
+                        : newton || is_small ? Polish::some
+                                             : Polish::none;
+  const bool is_strict = polish != Polish::none || options.tolerance < FitOptions().tolerance;
+  return {.newton = newton,
+          .polish = polish,
+          .may_be_unbounded = unpenalised,
+          .tolerance = options.tolerance,
+          .max_iterations = options.max_iterations,
+          // A long memory is worth up to a third of a pass.
+          .memory = static_cast<Index>(
+              std::clamp(shape.pass() / (100 * shape.classes * shape.features), 8.0, 40.0)),
+          .patience = is_strict ? std::numeric_limits<double>::infinity() : costly / shape.pass(),
+          // Sampling error alone costs each parameter half a nat of the summed loss.
+          .negligible_fall =
+              OptimiserSettings::most_leeway * options.tolerance * shape.parameters() / shape.rows};
+}
+
+struct Start {
+  RowMatrix rows;  ///< As `LogisticProblem::point_of` takes them.
+  int iterations = 0;
+};
+
+ModelData fit_rows(const BatchSource& source, bool batches_last, const Schema& schema,
+                   const FitOptions& options, Execution& execution,
+                   std::optional<Start> start = {});
+
+/// The solution in the rows' span. It is only a start, since features of very different sizes lose
+/// digits there.
+std::optional<Start> solve_in_span(const TrainingSet& rows, const ModelData& model,
+                                   Execution execution) {
+  const RowSpan span(rows, model.centre);
+  if (!span.is_usable()) return std::nullopt;
+  const MatrixView x = span.coordinates();
+  Schema schema = Schema::numbered(x.columns);
+  schema.text_labels = model.schema.text_labels;
+
+  execution.expected_rows = 0;
+  const ModelData solved = fit_rows(
+      [&](const BatchSink& sink) {
+        sink(x, EncodedLabels{span.classes(), model.classes}, span.weights());
+      },
+      true, schema, model.options, execution,
+      Start{span.separating_rows(model.class_count(), model.options.l2)});
+  const auto coefficients = as_matrix(solved.coefficients, x.columns);
+  Start start{RowMatrix(model.class_count(), 1 + model.feature_count()),
+              solved.convergence.value().iterations};
+  start.rows << as_vector(solved.intercept) - coefficients * as_vector(solved.centre),
+      span.to_features(coefficients);
+  return start;
+}
+
+/// `rows` is null if they lie elsewhere.
+ModelData solve(const StatisticsData& statistics, const Answerer& ask, const TrainingSet* rows,
+                const FitOptions& options, const ComputeBackend& backend,
+                const Execution& execution, std::optional<Start> start = {}) {
   if (!statistics.moments.is_finite()) throw_statistics_overflow();
   ModelData model = start_model(statistics, options);
   model.schema.families.clear();
@@ -119,19 +165,46 @@ ModelData solve(const StatisticsData& statistics, const Answerer& ask, const Fit
     if (execution.poll) execution.poll();
     return ask(query);
   };
-  LogisticProblem problem(polled, coordinates, model, multipliers, l2);
-  const HessianCost cost(statistics.moments.rows(), problem, model.feature_count());
+  const auto features = static_cast<double>(model.feature_count());
+  LogisticShape shape =
+      rows != nullptr ? rows->shape() : LogisticShape{.features = features, .rereads = true};
+  shape.rows = static_cast<double>(statistics.moments.rows());
+  shape.features = features;
+  shape.classes = static_cast<double>(active);
+  LogisticProblem problem(polled, coordinates, model, multipliers, l2, shape);
 
-  Evaluated solution = problem.starting_point();
+  OptimiserSettings settings = settings_for(shape, problem, options);
+  // In a span, so that it is met in the features too.
+  if (start) settings.tolerance /= 2;
+  if (coordinates.is_whitened()) {
+    start.reset();
+  } else if (l2 > 0 && shape.suits_span() && rows->is_in_host_memory()) {
+    start = solve_in_span(*rows, model, execution);
+  }
+  const bool is_nearly_solved = start && start->iterations > 0;
+  if (is_nearly_solved) {
+    settings.newton = false;
+    settings.polish = Polish::none;
+    settings.max_iterations -= start->iterations;
+    // The steps in the span have settled, or met the tolerance.
+    settings.tolerance *= std::max(1.0, settings.leeway_after(start->iterations));
+  }
+  const bool suits_float32 = !shape.is_sparse && !shape.rereads && shape.pass() > 1e7 &&
+                             coordinates.suit_float32() &&
+                             std::abs(std::log10(problem.total_weight() / shape.rows)) < 15;
+  const Effort effort = settings.newton                      ? Effort::with_curvature
+                        : suits_float32 && !is_nearly_solved ? Effort::rough
+                                                             : Effort::exact;
+  Evaluated solution = start ? problem.evaluate(problem.point_of(start->rows), effort)
+                             : problem.starting_point(effort);
   if (!std::isfinite(solution.value))
     throw DataError("the log loss is not finite; check the rows for missing values");
-  model.convergence = minimise(
-      problem, solution, {cost.suits_newton(), l2 == 0, options.tolerance, options.max_iterations});
+  model.convergence = minimise(problem, solution, settings);
+  model.convergence->iterations += start ? start->iterations : 0;
   warn_of(solution, model);
   if (l2 == 0 && model.convergence->status == FitStatus::converged &&
-      cost.suits_standard_errors()) {
+      affords_standard_errors(shape))
     set_standard_errors(problem, solution.point, coordinates, model);
-  }
 
   // Only differences between classes matter. A penalty has settled the coefficients' own level.
   RowMatrix by_class = problem.by_class(solution.point);
@@ -146,33 +219,70 @@ ModelData solve(const StatisticsData& statistics, const Answerer& ask, const Fit
   return model;
 }
 
+/// Puts back the columns that no row has an entry in. `used` are the model's own among all.
+void add_empty_columns(ModelData& model, const std::vector<Index>& used, const Schema& schema) {
+  const Index features = std::ssize(schema.features);
+  const auto spread_out = [&](std::vector<double>& table, Index leading = 0) {
+    const Rows narrow(table, leading + std::ssize(used));
+    std::vector<double> wide(narrow.count * (leading + features));
+    for (Index row = 0; row < narrow.count; ++row) {
+      double* out = &wide[row * (leading + features)];
+      std::copy_n(narrow[row].data(), leading, out);
+      for (Index j = 0; j < std::ssize(used); ++j)
+        out[leading + used[j]] = narrow[row][leading + j];
+    }
+    table = std::move(wide);
+  };
+  for (auto* table : {&model.means, &model.variances, &model.centre, &model.coefficients})
+    spread_out(*table);
+  spread_out(model.standard_errors, 1);
+  for (Index& j : model.dropped) j = used[j];
+  model.schema = schema;
+  model.schema.families.clear();
+  // Under a penalty their coefficients are 0 anyway.
+  if (model.options.l2 > 0) return;
+  std::vector<Index> empty;
+  for (Index j = 0; j < features; ++j) {
+    if (!std::ranges::binary_search(used, j)) empty.push_back(j);
+  }
+  drop_features(model, empty, "is constant");
+}
+
+ModelData fit_rows(const BatchSource& source, bool batches_last, const Schema& schema,
+                   const FitOptions& options, Execution& execution, std::optional<Start> start) {
+  TrainingSet rows(source, batches_last, schema, &options, execution);
+  report_kernels(execution, *rows.backend());
+  RowSummer summer(rows.backend(), execution.batch_rows);
+  const auto ask = [&](const RowQuery& query) {
+    std::vector<double> sums;
+    rows.for_each_batch([&](const LabelledBatch& batch, Index number) {
+      if (number > 0 && execution.poll) execution.poll();
+      summer.add(query, batch, number, sums);
+    });
+    return sums;
+  };
+  ModelData model = solve(rows.statistics().data(), ask, &rows, options, *rows.backend(), execution,
+                          std::move(start));
+  if (!rows.used_columns().empty()) add_empty_columns(model, rows.used_columns(), schema);
+  return model;
+}
+
 }  // namespace
 
 Model fit_logistic(const BatchSource& source, bool batches_last, const Schema& schema,
                    const FitOptions& options, Execution& execution) {
   const JobContext context(execution);
-  Model model = context.run([&] {
-    TrainingSet rows(source, batches_last, schema, execution);
-    report_kernels(execution, *rows.backend());
-    RowSummer summer(rows.backend(), execution.batch_rows);
-    const auto ask = [&](const RowQuery& query) {
-      std::vector<double> sums;
-      rows.for_each_batch([&](const LabelledBatch& batch, Index number) {
-        if (number > 0 && execution.poll) execution.poll();
-        summer.add(query, batch, number, sums);
-      });
-      return sums;
-    };
-    return Model(solve(rows.statistics().data(), ask, options, *rows.backend(), execution));
-  });
+  Model model(
+      context.run([&] { return fit_rows(source, batches_last, schema, options, execution); }));
   for (const Diagnostic& warning : model.data().diagnostics) warn(execution.on_warning, warning);
   return model;
 }
 
 Statistics logistic_statistics(const BatchSource& source, const Schema& schema,
                                Execution& execution) {
-  return JobContext(execution).run(
-      [&] { return std::move(TrainingSet(source, true, schema, execution).statistics()); });
+  return JobContext(execution).run([&] {
+    return std::move(TrainingSet(source, true, schema, nullptr, execution).statistics());
+  });
 }
 
 Model fit_logistic(const StatisticsData& statistics, const Answerer& ask, const FitOptions& options,
@@ -180,8 +290,8 @@ Model fit_logistic(const StatisticsData& statistics, const Answerer& ask, const 
   if (statistics.kind != ModelKind::lda && statistics.kind != ModelKind::gaussian_nb)
     throw UsageError(
         "these statistics cannot start a logistic regression; gather them for logistic");
-  return Model(
-      solve(statistics, ask, options, *select_backend(execution, {{Step::logistic}}), execution));
+  return Model(solve(statistics, ask, nullptr, options,
+                     *select_backend(execution, {{Step::logistic}}), execution));
 }
 
 }  // namespace batchbayes::detail

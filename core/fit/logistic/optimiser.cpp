@@ -3,122 +3,221 @@
 // least curvature that any step has met.
 #include "core/fit/logistic/optimiser.hpp"
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <deque>
 #include <limits>
 #include <optional>
+#include <utility>
+
+#include "core/base/parallel.hpp"
 
 namespace batchbayes::detail {
 namespace {
 
 using Eigen::VectorXd;
 
+/// Adds `scale` times `term` to `sum`, and returns the product of that with `other`.
+double add_then_dot(VectorXd& sum, double scale, const VectorXd& term, const VectorXd& other) {
+  const auto of_part = [&](Index first, Index end) {
+    auto part = sum.segment(first, end - first);
+    part += scale * term.segment(first, end - first);
+    return part.dot(other.segment(first, end - first));
+  };
+  return sum_in_parts(sum.size(), 8192, of_part, [](double& left, double right) { left += right; });
+}
+
 class Lbfgs {
  public:
-  Lbfgs(const Problem& problem, Index parameters)
-      : problem_(problem),
-        // A long memory costs little beside a pass over the data, unless the parameters are many.
-        memory_(std::clamp<Index>((Index{1} << 22) / parameters, 8, 40)) {}
+  Lbfgs(const Problem& problem, Index memory) : problem_(problem), memory_(memory) {}
+
+  void forget() { pairs_.clear(); }
 
   [[nodiscard]] VectorXd direction(const VectorXd& gradient) const {
     VectorXd direction = -gradient;
+    if (pairs_.empty()) return problem_.precondition(direction);
+    const Index last = std::ssize(pairs_) - 1;
     std::vector<double> shares(pairs_.size());
-    for (Index i = std::ssize(pairs_) - 1; i >= 0; --i) {
-      shares[i] = pairs_[i].step.dot(direction) / pairs_[i].curvature;
-      direction -= shares[i] * pairs_[i].change;
+    double product = pairs_[last].step.dot(direction);
+    for (Index i = last; i >= 0; --i) {
+      shares[i] = product / pairs_[i].curvature;
+      product = add_then_dot(direction, -shares[i], pairs_[i].change,
+                             pairs_[std::max<Index>(i - 1, 0)].step);
     }
     direction = problem_.precondition(direction);
-    if (!pairs_.empty())
-      direction *= pairs_.back().curvature /
-                   pairs_.back().change.dot(problem_.precondition(pairs_.back().change));
-    for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      direction +=
-          (shares[i] - pairs_[i].change.dot(direction) / pairs_[i].curvature) * pairs_[i].step;
+    direction *= pairs_[last].curvature /
+                 pairs_[last].change.dot(problem_.precondition(pairs_[last].change));
+    product = pairs_[0].change.dot(direction);
+    for (Index i = 0; i <= last; ++i) {
+      product = add_then_dot(direction, shares[i] - product / pairs_[i].curvature, pairs_[i].step,
+                             pairs_[std::min(i + 1, last)].change);
     }
     return direction;
   }
 
-  void remember(const Evaluated& from, const Evaluated& to) {
-    Pair pair{to.point - from.point, to.gradient - from.gradient, 0};
-    pair.curvature = pair.step.dot(pair.change);
-    if (!(pair.curvature > 0)) return;
-    pairs_.push_back(std::move(pair));
-    if (std::ssize(pairs_) > memory_) pairs_.pop_front();
+  /// Returns the curvature along the step.
+  double remember(const Evaluated& from, const Evaluated& to) {
+    spare_.step = to.point - from.point;
+    spare_.change = to.gradient - from.gradient;
+    spare_.curvature = spare_.step.dot(spare_.change);
+    if (!(spare_.curvature > 0)) return 0;
+    pairs_.push_back(std::exchange(spare_, {}));
+    if (std::ssize(pairs_) > memory_) {
+      spare_ = std::move(pairs_.front());
+      pairs_.pop_front();
+    }
+    return pairs_.back().curvature / pairs_.back().step.squaredNorm();
   }
 
  private:
   struct Pair {
     VectorXd step;
     VectorXd change;  ///< Of the gradient.
-    double curvature;
+    double curvature = 0;
   };
 
   const Problem& problem_;
   Index memory_;
   std::deque<Pair> pairs_;
+  Pair spare_;  ///< The memory of the last one that was dropped.
 };
 
-VectorXd newton_direction(Problem& problem, const Evaluated& current) {
-  Eigen::MatrixXd hessian = problem.hessian(current.point);
-  hessian.diagonal().array() += 1e-14;
-  return hessian.ldlt().solve(-current.gradient);
+double size_of_gradient(const Evaluated& at) { return at.gradient.lpNorm<Eigen::Infinity>(); }
+
+/// How far a value can be off.
+double rounding_of(const Evaluated& at) {
+  return at.value * (at.is_rough ? 1e-6 : 64 * std::numeric_limits<double>::epsilon());
 }
 
 /// Backtracks until the value has fallen enough, or has reached its own rounding.
 std::optional<Evaluated> search_line(Problem& problem, const Evaluated& from,
-                                     const VectorXd& direction) {
-  constexpr int most_trials = 30;
+                                     const VectorXd& direction, Effort effort) {
+  // Failing with rough values only calls for exact ones.
+  const int most_trials = from.is_rough ? 5 : 30;
   constexpr double longest_step = 100;
   const double slope = from.gradient.dot(direction);
-  const double rounding = 64 * std::numeric_limits<double>::epsilon() * from.value;
   double length = std::min(1.0, longest_step / direction.lpNorm<Eigen::Infinity>());
   for (int trial = 0; trial < most_trials && slope < 0; ++trial) {
-    Evaluated to = problem.evaluate(from.point + length * direction);
-    if (to.value <= from.value + 1e-4 * length * slope + rounding) return to;
+    Evaluated to = problem.evaluate(from.point + length * direction, effort);
+    if (to.value <= from.value + 1e-4 * length * slope + rounding_of(from)) return to;
     const double of_parabola = -slope * length / (2 * (to.value - from.value - slope * length));
     length *= std::isfinite(of_parabola) ? std::clamp(of_parabola, 0.1, 0.5) : 0.1;
   }
   return std::nullopt;
 }
 
+class Minimiser {
+ public:
+  Minimiser(Problem& problem, Evaluated& current, const OptimiserSettings& settings)
+      : problem_(problem), current_(current), settings_(settings) {}
+
+  Convergence run() {
+    for (;;) {
+      const std::optional<FitStatus> status = verdict();
+      if (status && !current_.is_rough) return {*status, iterations_, current_.log_loss};
+      if (status) {
+        become_exact();
+      } else {
+        step();
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] std::optional<FitStatus> verdict() const {
+    const double gradient = size_of_gradient(current_);
+    const bool flat = gradient <= settings_.tolerance;
+    const bool exhausted = stalled_ || iterations_ >= last_iteration_;
+    const bool escaping = settings_.may_be_unbounded && gradient > 1e-3 * least_curvature_;
+    if ((settings_.may_be_unbounded && current_.separates && (flat || exhausted)) ||
+        (escaping && gradient <= vanished_)) {
+      return FitStatus::separated;
+    }
+    if (!escaping && (gradient <= wanted_ || (flat && exhausted) || has_settled()))
+      return FitStatus::converged;
+    return exhausted ? std::optional(FitStatus::not_converged) : std::nullopt;
+  }
+
+  [[nodiscard]] bool has_settled() const {
+    constexpr std::size_t steps = 4;
+    const double leeway = settings_.leeway_after(iterations_);
+    if (leeway < 1 || values_.size() < steps) return false;
+    return size_of_gradient(current_) <= leeway * settings_.tolerance &&
+           values_[values_.size() - steps] - current_.value <=
+               std::min(settings_.negligible_fall, current_.value * leeway * 1e-4);
+  }
+
+  /// Whether the steps that are still to come, at the pace of those since the last renewal, cost
+  /// more than a renewal, or are more than are left. It waits until a good part of that cost has
+  /// been spent anyway.
+  [[nodiscard]] bool renewal_pays() const {
+    constexpr double longest_wait = 40;
+    const double cost = problem_.renewal_cost();
+    const double steps = iterations_ - renewed_at_;
+    if (std::isinf(cost) || steps < std::clamp(cost / 3, 2.0, longest_wait)) return false;
+    const double gradient = size_of_gradient(current_);
+    const double pace = std::log(gradient_at_renewal_ / gradient) / steps;
+    const double left = std::max<double>(last_iteration_ - iterations_, longest_wait);
+    return std::log(gradient / wanted_) > pace * std::min(cost + 5, left);
+  }
+
+  void become_exact() {
+    is_rough_ = stalled_ = false;
+    current_ = problem_.evaluate(current_.point, Effort::exact);
+  }
+
+  void step() {
+    const double gradient = size_of_gradient(current_);
+    if (settings_.newton || renewal_pays()) {
+      problem_.renew_curvature(current_.point);
+      lbfgs_.forget();
+      renewed_at_ = iterations_;
+      gradient_at_renewal_ = gradient;
+      // From the Hessian, each step gains digits. A large one makes the steps themselves dear.
+      if (problem_.renews_exactly() && problem_.renewal_cost() < 60)
+        wanted_ = std::min(wanted_, std::max(vanished_, settings_.tolerance / 100));
+    }
+    // The last step has to be exact, and float32 resolves little below this.
+    is_rough_ = is_rough_ && gradient > std::max(4 * wanted_, 2e-6);
+    const Effort effort = settings_.newton ? Effort::with_curvature
+                          : is_rough_      ? Effort::rough
+                                           : Effort::exact;
+    auto next = search_line(problem_, current_, lbfgs_.direction(current_.gradient), effort);
+    stalled_ = !next;
+    if (stalled_) return;
+    const double curvature = lbfgs_.remember(current_, *next);
+    if (curvature > 0) least_curvature_ = std::min(least_curvature_, curvature);
+    if (next->value >= current_.value && size_of_gradient(*next) >= gradient) is_rough_ = false;
+    values_.push_back(current_.value);
+    current_ = std::move(*next);
+    ++iterations_;
+    // Rounding may keep the gradient from falling much further.
+    if (size_of_gradient(current_) <= vanished_)
+      last_iteration_ = std::min(last_iteration_, iterations_ + iterations_ / 2 + 1);
+  }
+
+  Problem& problem_;
+  Evaluated& current_;
+  const OptimiserSettings& settings_;
+  double vanished_ = std::clamp(1e-4 * settings_.tolerance, 1e-14, 1e-10);
+  double wanted_ = settings_.polish == Polish::full   ? std::min(vanished_, 1e-13)
+                   : settings_.polish == Polish::some ? vanished_
+                                                      : settings_.tolerance;
+  int last_iteration_ = settings_.max_iterations;
+  Lbfgs lbfgs_{problem_, settings_.memory};
+  int iterations_ = 0;
+  std::vector<double> values_;  ///< Before each iteration.
+  int renewed_at_ = 0;
+  double gradient_at_renewal_ = size_of_gradient(current_);
+  double least_curvature_ = std::numeric_limits<double>::infinity();
+  bool is_rough_ = current_.is_rough;
+  bool stalled_ = false;
+};
+
 }  // namespace
 
 Convergence minimise(Problem& problem, Evaluated& current, const OptimiserSettings& settings) {
-  const double vanished = std::clamp(1e-4 * settings.tolerance, 1e-14, 1e-10);
-  // One more Newton step is cheap, and squares the error.
-  const double wanted = settings.newton ? vanished : settings.tolerance;
-  Lbfgs lbfgs(problem, current.point.size());
-  double least_curvature = std::numeric_limits<double>::infinity();
-  int iterations = 0;
-  const auto ended = [&](FitStatus status) {
-    return Convergence{status, iterations, current.log_loss};
-  };
-  for (bool stalled = false;; ++iterations) {
-    const double gradient = current.gradient.lpNorm<Eigen::Infinity>();
-    const bool flat = gradient <= settings.tolerance;
-    const bool exhausted = stalled || iterations >= settings.max_iterations;
-    const bool escaping = settings.may_be_unbounded && gradient > 1e-3 * least_curvature;
-    if ((settings.may_be_unbounded && current.separates && (flat || exhausted)) ||
-        (escaping && gradient <= vanished)) {
-      return ended(FitStatus::separated);
-    }
-    if (!escaping && (gradient <= wanted || (flat && exhausted)))
-      return ended(FitStatus::converged);
-    if (exhausted) return ended(FitStatus::not_converged);
-
-    auto next = search_line(
-        problem, current,
-        settings.newton ? newton_direction(problem, current) : lbfgs.direction(current.gradient));
-    stalled = !next;
-    if (stalled) continue;
-    const VectorXd step = next->point - current.point;
-    const double curvature = step.dot(next->gradient - current.gradient) / step.squaredNorm();
-    if (curvature > 0) least_curvature = std::min(least_curvature, curvature);
-    lbfgs.remember(current, *next);
-    current = std::move(*next);
-  }
+  return Minimiser(problem, current, settings).run();
 }
 
 }  // namespace batchbayes::detail

@@ -1,13 +1,10 @@
 #include "core/fit/logistic/problem.hpp"
 
-#include <Eigen/Cholesky>
 #include <cmath>
-
 #include <limits>
 
 namespace batchbayes::detail {
 
-using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 namespace {
@@ -18,16 +15,41 @@ VectorXd flattened(const RowMatrix& rows) {
   return Eigen::Map<const VectorXd>(rows.data(), rows.size());
 }
 
+VectorXd adding_up_to_zero(const RowMatrix& rows) {
+  // Row by row, which is the order in memory.
+  Eigen::RowVectorXd mean = Eigen::RowVectorXd::Zero(rows.cols());
+  for (const auto& row : rows.rowwise()) mean += row / static_cast<double>(rows.rows());
+  VectorXd flat(rows.size());
+  for (Index k = 0; k < rows.rows(); ++k)
+    flat.segment(k * rows.cols(), rows.cols()) = rows.row(k) - mean;
+  return flat;
+}
+
+/// Empty unless the matrix is positive definite.
+RowMatrix inverse_of(const RowMatrix& symmetric) {
+  const Index order = symmetric.rows();
+  PackedMatrix factor = pack_lower(symmetric);
+  if (invert_factor(factor, order)) return {};
+  PackedMatrix inverse(factor.size());
+  add_outer_products(inverse, {unpacked_lower(factor, order), order}, 1);
+  return unpack_symmetric(inverse, order);
+}
+
+RowMatrix product_of(const RowMatrix& a, const RowMatrix& b) {
+  return as_matrix(times(rows_of(a), rows_of(b)), b.cols());
+}
+
 }  // namespace
 
 LogisticProblem::LogisticProblem(const Answerer& ask, const Coordinates& coordinates,
                                  const ModelData& model, std::vector<double> class_weights,
-                                 double l2)
+                                 double l2, const LogisticShape& shape)
     : ask_(ask),
       coordinates_(coordinates),
       model_(model),
       class_weights_(std::move(class_weights)),
-      l2_(l2) {
+      l2_(l2),
+      shape_(shape) {
   const VectorXd totals = as_vector(model.class_weights).cwiseProduct(as_vector(class_weights_));
   for (Index k = 0; k < totals.size(); ++k) {
     if (totals[k] > 0) active_.push_back(k);
@@ -42,11 +64,20 @@ LogisticProblem::LogisticProblem(const Answerer& ask, const Coordinates& coordin
 void LogisticProblem::expand(const VectorXd& point, double inactive,
                              std::vector<double>& coefficients,
                              std::vector<double>& intercept) const {
-  RowMatrix all = RowMatrix::Zero(model_.class_count(), model_.feature_count());
-  all(active_, Eigen::all) = coordinates_.to_features(by_class(point).rightCols(width() - 1));
-  coefficients = to_vector(all);
+  const RowMatrix slopes = coordinates_.to_features(by_class(point).rightCols(width() - 1));
+  coefficients.assign(model_.class_count() * slopes.cols(), 0);
   intercept.assign(model_.classes.size(), inactive);
-  for (Index a = 0; a < std::ssize(active_); ++a) intercept[active_[a]] = by_class(point)(a, 0);
+  for (Index a = 0; a < std::ssize(active_); ++a) {
+    std::copy_n(slopes.row(a).data(), slopes.cols(), &coefficients[active_[a] * slopes.cols()]);
+    intercept[active_[a]] = by_class(point)(a, 0);
+  }
+}
+
+VectorXd LogisticProblem::point_of(const RowMatrix& rows) const {
+  const RowMatrix active = rows(active_, Eigen::all);
+  RowMatrix point(active.rows(), width());
+  point << active.col(0), coordinates_.coefficients_of(active.rightCols(model_.feature_count()));
+  return adding_up_to_zero(point);
 }
 
 RowQuery LogisticProblem::query_at(const VectorXd& point, RowQuery::Kind kind) const {
@@ -66,84 +97,132 @@ std::vector<double> LogisticProblem::ask(const RowQuery& query, Index size) cons
   return sums;
 }
 
-Evaluated LogisticProblem::evaluate(const VectorXd& point) {
+Index LogisticProblem::curvature_size() const {
+  return packed_size(std::ssize(active_) - 1) * packed_size(1 + model_.feature_count());
+}
+
+Evaluated LogisticProblem::evaluate(const VectorXd& point, Effort effort) {
+  using Kind = RowQuery::Kind;
   const Index features = model_.feature_count();
   const Index classes = model_.class_count();
-  const RowQuery query = query_at(point, RowQuery::Kind::logistic_gradient);
-  const auto weights = as_matrix(query.factors, features);
-  LogisticSums sums(features, classes);
-  sums.values = ask(query, std::ssize(sums.values));
-
-  const Eigen::Map<const VectorXd> by_intercept(sums.intercept(), classes);
-  const RowMatrix by_coefficient =
-      Eigen::Map<const RowMatrix>(sums.coefficients(0), classes, features) + l2_ * weights;
+  const bool brings_curvature = effort == Effort::with_curvature && shape_.rereads;
+  const RowQuery query = query_at(point, brings_curvature ? Kind::logistic_gradient_and_curvature
+                                         : effort == Effort::rough ? Kind::logistic_rough_gradient
+                                                                   : Kind::logistic_gradient);
+  LogisticSums sums;
+  sums.features = features;
+  sums.classes = classes;
+  const Index size = classes * (features + 1) + 2;
+  sums.values = ask(query, size + (brings_curvature ? curvature_size() : 0));
+  if (brings_curvature) {
+    curvature_point_ = point;
+    curvature_.assign(sums.values.begin() + size, sums.values.end());
+    sums.values.resize(size);
+  }
 
   RowMatrix gradient(active_.size(), width());
-  gradient << by_intercept(active_),
-      coordinates_.from_features(by_coefficient(active_, Eigen::all));
-  const double penalty = l2_ > 0 ? l2_ / 2 * weights.squaredNorm() : 0;
-  return {point, (sums.loss() + penalty) / total_weight_, flattened(gradient) / total_weight_,
-          sums.loss() / total_weight_, sums.errors() == 0};
+  RowMatrix by_coefficient(active_.size(), features);
+  const Rows weights(query.factors, features);
+  for (Index a = 0; a < std::ssize(active_); ++a) {
+    const Index k = active_[a];
+    gradient(a, 0) = sums.intercept()[k] / total_weight_;
+    by_coefficient.row(a) =
+        (Eigen::Map<const VectorXd>(sums.coefficients(k), features) + l2_ * as_vector(weights[k])) /
+        total_weight_;
+  }
+  gradient.rightCols(width() - 1) = coordinates_.from_features(std::move(by_coefficient));
+  const double penalty = l2_ > 0 ? l2_ / 2 * as_vector(query.factors).squaredNorm() : 0;
+  return {point,
+          (sums.loss() + penalty) / total_weight_,
+          flattened(gradient),
+          sums.loss() / total_weight_,
+          sums.errors() == 0,
+          effort == Effort::rough};
 }
 
-// A class's curvature comes from the rows that it competes for, which lie between the centre and
-// its own mean. Measured from there, its intercept and coefficients are nearly independent.
 VectorXd LogisticProblem::precondition(const VectorXd& gradient) const {
-  constexpr double way = 0.7;
   RowMatrix step = by_class(gradient);
+  if (hessian_factor_.size() > 0) {
+    step.row(0).setZero();
+    const auto lower = hessian_factor_.triangularView<Eigen::Lower>();
+    Eigen::Map<VectorXd> relative(step.row(1).data(), hessian_factor_.rows());
+    relative = lower.transpose().solve(lower.solve(relative));
+    return adding_up_to_zero(step);
+  }
+  // A class's curvature comes from the rows that it competes for, which lie between the centre and
+  // its own mean. Measured from there, its intercept and coefficients are nearly independent.
+  constexpr double way = 0.7;
   auto slopes = step.rightCols(width() - 1);
-  if (coordinates_.is_whitened()) {
+  if (coordinates_.is_whitened() || shared_inverse_.size() > 0) {
     slopes -= (way * step.col(0)).asDiagonal() * means_;
+    if (shared_inverse_.size() > 0) slopes = product_of(slopes, shared_inverse_);
     step.col(0) -= way * slopes.cwiseProduct(means_).rowwise().sum();
   }
-  return flattened(shares_.cwiseInverse().asDiagonal() * step);
+  step.array().colwise() /= shares_.array();
+  return adding_up_to_zero(step);
 }
 
-Evaluated LogisticProblem::starting_point() {
+Evaluated LogisticProblem::starting_point(Effort effort) {
   const VectorXd log_shares = shares_.array().log();
-  const auto centred = [](const RowMatrix& rows) {
-    return flattened(rows.rowwise() - rows.colwise().mean());
-  };
   RowMatrix start = RowMatrix::Zero(std::ssize(active_), width());
-  if (coordinates_.is_whitened()) {
-    const VectorXd frequencies = as_vector(model_.priors)(active_);
-    const MatrixXd within = MatrixXd::Identity(width() - 1, width() - 1) -
-                            means_.transpose() * (frequencies.asDiagonal() * means_);
-    const RowMatrix slopes = within.ldlt().solve(means_.transpose()).transpose();
+  start.col(0) = log_shares;
+  if (!coordinates_.is_whitened()) return evaluate(adding_up_to_zero(start), effort);
+
+  const VectorXd frequencies = as_vector(model_.priors)(active_);
+  PackedMatrix within = pack_lower(RowMatrix::Identity(width() - 1, width() - 1));
+  add_outer_products(within, rows_of(frequencies.cwiseSqrt().asDiagonal() * means_), -1);
+  if (const RowMatrix inverse = inverse_of(unpack_symmetric(within, width() - 1));
+      inverse.size() > 0) {
+    const RowMatrix slopes = product_of(means_, inverse);
     RowMatrix of_lda(start.rows(), width());
     of_lda << log_shares - slopes.cwiseProduct(means_).rowwise().sum() / 2, slopes;
     // Far out, the gradient would vanish before any step had shown why.
     constexpr double farthest = 10;
-    if (of_lda.allFinite() && slopes.lpNorm<Eigen::Infinity>() < farthest) {
-      Evaluated evaluated = evaluate(centred(of_lda));
+    const double shortening = std::min(1.0, farthest / slopes.lpNorm<Eigen::Infinity>());
+    if (of_lda.allFinite() && (shortening == 1 || l2_ > 0)) {
+      const VectorXd origin = adding_up_to_zero(start);
+      VectorXd way = adding_up_to_zero(shortening * (of_lda - start));
+      Evaluated evaluated = evaluate(origin + way, effort);
+      // LDA knows no penalty. While the value grows as fast as the coefficients, they are too
+      // large.
+      while (l2_ > 0 && evaluated.gradient.dot(way) > evaluated.value) {
+        way /= 2;
+        evaluated = evaluate(origin + way, effort);
+      }
       if (evaluated.value < -shares_.dot(log_shares)) return evaluated;
     }
   }
-  start.col(0) = log_shares;
-  return evaluate(centred(start));
+  return evaluate(adding_up_to_zero(start), effort);
 }
 
-MatrixXd LogisticProblem::loss_hessian(const VectorXd& point) {
+RowMatrix LogisticProblem::in_coordinates(std::span<const double> block) const {
   const Index features = model_.feature_count();
-  const Index classes = std::ssize(active_);
-  const Index block_size = packed_size(1 + features);
-  const std::vector<double> sums = ask(query_at(point, RowQuery::Kind::logistic_curvature),
-                                       packed_size(classes - 1) * block_size);
   // From rows of (1, x - centre) to columns of (1, z).
   const auto turned = [&](const RowMatrix& rows) {
-    RowMatrix result(rows.rows(), width());
-    result << rows.col(0), coordinates_.from_features(rows.rightCols(features));
-    return RowMatrix(result.transpose());
+    RowMatrix result(width(), rows.rows());
+    result << rows.col(0).transpose(),
+        coordinates_.from_features(rows.rightCols(features)).transpose();
+    return result;
   };
-  MatrixXd hessian = MatrixXd::Zero(point.size(), point.size());
+  return turned(turned(unpack_symmetric(block, 1 + features))) / total_weight_;
+}
+
+RowMatrix LogisticProblem::loss_hessian(const VectorXd& point) {
+  if (curvature_.empty() || point != curvature_point_) {
+    curvature_ = ask(query_at(point, RowQuery::Kind::logistic_curvature), curvature_size());
+    curvature_point_ = point;
+  }
+  const Index classes = std::ssize(active_);
+  const Rows blocks(curvature_, packed_size(1 + model_.feature_count()));
+  RowMatrix hessian = RowMatrix::Zero((classes - 1) * width(), (classes - 1) * width());
   const auto block_of = [&](Index a, Index b) {
-    return hessian.block(a * width(), b * width(), width(), width());
+    return hessian.block((a - 1) * width(), (b - 1) * width(), width(), width());
   };
-  for (Index a = 0; a < classes; ++a) {
+  for (Index a = 1; a < classes; ++a) {
     for (Index b = 0; b < a; ++b) {
-      const auto packed = std::span(sums).subspan(packed_index(a - 1, b) * block_size, block_size);
-      const MatrixXd block = turned(turned(unpack_symmetric(packed, 1 + features))) / total_weight_;
+      const RowMatrix block = in_coordinates(blocks[packed_index(a - 1, b)]);
       block_of(a, a) += block;
+      if (b == 0) continue;
       block_of(b, b) += block;
       block_of(a, b) = block_of(b, a) = -block;
     }
@@ -151,20 +230,58 @@ MatrixXd LogisticProblem::loss_hessian(const VectorXd& point) {
   return hessian;
 }
 
-MatrixXd LogisticProblem::hessian(const VectorXd& point) {
-  MatrixXd hessian = loss_hessian(point);
-  const RowMatrix transform =
-      coordinates_.to_features(RowMatrix::Identity(width() - 1, width() - 1));
+void LogisticProblem::factor_hessian(const VectorXd& point) {
+  RowMatrix hessian = loss_hessian(point);
   const Index classes = std::ssize(active_);
-  for (Index a = 0; a < classes; ++a) {
-    if (l2_ > 0)
-      hessian.block(a * width() + 1, a * width() + 1, width() - 1, width() - 1) +=
-          l2_ / total_weight_ * transform * transform.transpose();
-    // The rows sum to zero throughout, so curvature across that changes no step.
-    for (Index b = 0; b < classes; ++b)
-      hessian.block(a * width(), b * width(), width(), width()).diagonal().array() += 1;
+  const RowMatrix penalty =
+      l2_ > 0 ? RowMatrix(l2_ / total_weight_ * coordinates_.penalty_matrix()) : RowMatrix();
+  for (Index a = 0; l2_ > 0 && a + 1 < classes; ++a) {
+    // It is on the rows less their mean.
+    for (Index b = 0; b <= a; ++b) {
+      hessian.block(a * width() + 1, b * width() + 1, width() - 1, width() - 1) +=
+          ((a == b ? 1 : 0) - 1 / static_cast<double>(classes)) * penalty;
+    }
   }
-  return hessian;
+  // Rounding can leave a direction without curvature slightly negative.
+  for (const double ridge : {1e-14, 1e-11, 1e-8, 1e-5}) {
+    hessian_factor_ = hessian;
+    hessian_factor_.diagonal().array() += ridge;
+    if (!factor_in_place(hessian_factor_.data(), hessian.rows())) return;
+  }
+  hessian_factor_ = {};
+}
+
+// Each class's block of the Hessian is taken for its share of one matrix.
+void LogisticProblem::whiten_by_curvature(const VectorXd& point) {
+  const RowMatrix moments =
+      in_coordinates(ask(query_at(point, RowQuery::Kind::logistic_pooled_curvature),
+                         packed_size(1 + model_.feature_count())));
+  const double weight = moments(0, 0);
+  const VectorXd mean = moments.col(0).tail(width() - 1) / weight;
+  const double class_curvature =
+      2 * weight / (static_cast<double>(active_.size()) * (1 - shares_.squaredNorm()));
+  RowMatrix covariance = moments.bottomRightCorner(width() - 1, width() - 1) / weight -
+                         mean * mean.transpose() +
+                         l2_ / (total_weight_ * class_curvature) * coordinates_.penalty_matrix();
+  covariance.diagonal().array() += 1e-10;
+  shared_inverse_ = inverse_of(covariance);
+  has_whitened_ = true;
+}
+
+bool LogisticProblem::renews_exactly() const {
+  // One covariance would leave about this many passes more to do.
+  constexpr double saved_passes = 15;
+  return shape_.can_form_hessian() &&
+         (active_.size() == 2 || shape_.hessian() < std::max(saved_passes * shape_.pass(), 1e8));
+}
+
+double LogisticProblem::renewal_cost() const {
+  if (renews_exactly()) return shape_.hessian() / shape_.pass();
+  return has_whitened_ || !shape_.can_whiten() ? infinity : shape_.whitening() / shape_.pass();
+}
+
+void LogisticProblem::renew_curvature(const VectorXd& point) {
+  renews_exactly() ? factor_hessian(point) : whiten_by_curvature(point);
 }
 
 }  // namespace batchbayes::detail

@@ -4,21 +4,25 @@
 #include <batchbayes/distributed.hpp>
 
 #include "core/fit/logistic/coordinates.hpp"
+#include "core/fit/logistic/costs.hpp"
 #include "core/fit/logistic/optimiser.hpp"
 
 namespace batchbayes::detail {
 
 /// The penalised mean log loss. A point has a row for each class of positive weight: its intercept,
-/// then its coefficients of z. Two classes get two rows as well, which are each other's negatives.
+/// then its coefficients of z. Only differences between the rows matter, so they add up to 0.
 class LogisticProblem final : public Problem {
  public:
   /// `class_weights` multiply the row weights; `l2` applies to each row's coefficients.
   LogisticProblem(const Answerer& ask, const Coordinates& coordinates, const ModelData& model,
-                  std::vector<double> class_weights, double l2);
+                  std::vector<double> class_weights, double l2, const LogisticShape& shape);
 
-  Evaluated evaluate(const Eigen::VectorXd& point) override;
-  Eigen::MatrixXd hessian(const Eigen::VectorXd& point) override;
+  Evaluated evaluate(const Eigen::VectorXd& point, Effort effort) override;
   [[nodiscard]] Eigen::VectorXd precondition(const Eigen::VectorXd& gradient) const override;
+  void renew_curvature(const Eigen::VectorXd& point) override;
+  /// Otherwise a renewal forms one covariance for all classes.
+  [[nodiscard]] bool renews_exactly() const override;
+  [[nodiscard]] double renewal_cost() const override;
 
   [[nodiscard]] const std::vector<Index>& active_classes() const { return active_; }
   [[nodiscard]] Index width() const { return 1 + coordinates_.size(); }
@@ -28,9 +32,11 @@ class LogisticProblem final : public Problem {
   }
 
   /// LDA's solution if that is better than the intercepts alone.
-  Evaluated starting_point();
-  /// Of the log loss alone. It is singular, since adding one row to all changes nothing.
-  Eigen::MatrixXd loss_hessian(const Eigen::VectorXd& point);
+  Evaluated starting_point(Effort effort);
+  /// The point of these rows for all classes, each an intercept and then the coefficients of x.
+  [[nodiscard]] Eigen::VectorXd point_of(const RowMatrix& rows) const;
+  /// Of the log loss alone, by the later classes' rows relative to the first's.
+  RowMatrix loss_hessian(const Eigen::VectorXd& point);
   /// Writes the coefficients and intercepts of all classes; those of weight 0 get `inactive`.
   void expand(const Eigen::VectorXd& point, double inactive, std::vector<double>& coefficients,
               std::vector<double>& intercept) const;
@@ -38,17 +44,33 @@ class LogisticProblem final : public Problem {
  private:
   [[nodiscard]] RowQuery query_at(const Eigen::VectorXd& point, RowQuery::Kind kind) const;
   [[nodiscard]] std::vector<double> ask(const RowQuery& query, Index size) const;
+  [[nodiscard]] Index curvature_size() const;
+  /// A packed block of an answer, as a matrix over (1, z) and as a mean over the rows.
+  [[nodiscard]] RowMatrix in_coordinates(std::span<const double> block) const;
+  void factor_hessian(const Eigen::VectorXd& point);
+  void whiten_by_curvature(const Eigen::VectorXd& point);
 
   const Answerer& ask_;
   const Coordinates& coordinates_;
   const ModelData& model_;
   std::vector<double> class_weights_;
   double l2_;
+  LogisticShape shape_;
 
   std::vector<Index> active_;
   Eigen::VectorXd shares_;  ///< Of the active classes in the total weight.
   RowMatrix means_;         ///< Of the active classes, in z.
   double total_weight_ = 0;
+
+  // At most one of these two is set, by the last renewal.
+  RowMatrix hessian_factor_;  ///< The Cholesky factor, in the lower triangle.
+  RowMatrix shared_inverse_;  ///< For every class's coefficients.
+
+  bool has_whitened_ = coordinates_.is_whitened();
+
+  /// The last answer for the Hessian, which may have come with the gradient to save a pass.
+  Eigen::VectorXd curvature_point_;
+  std::vector<double> curvature_;
 };
 
 }  // namespace batchbayes::detail

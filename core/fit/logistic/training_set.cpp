@@ -8,23 +8,20 @@
 namespace batchbayes::detail {
 namespace {
 
-/// Beyond this, a covariance would cost more than the passes that it saves.
+/// Up to this width, a fit without a penalty looks for columns that depend on others.
 constexpr Index most_whitened_features = 1024;
 /// A guess, for choosing the backend.
 constexpr double expected_passes = 30;
 
 /// Diagonal moments without filling in the zeros, which join each column at the end.
-Statistics sparse_statistics(const MatrixView& x, const LabelView& labels,
-                             const WeightView& weights, const Schema& schema, Counter& counter) {
-  const BatchLabels encoded(labels);
-  check_reachable(Backend::cpu,
-                  encoded.space() == MemorySpace::device || weights.space == MemorySpace::device);
+Statistics sparse_statistics(const MatrixView& x, const BatchLabels& encoded,
+                             std::span<const std::int32_t> codes, const WeightView& weights,
+                             const Schema& schema, Counter& counter, DataType input_type) {
   Dictionary classes;
   std::vector<std::int32_t> class_of_code;
   for (const auto& name : encoded.names()) class_of_code.push_back(name ? classes.add(*name) : 0);
   require_room_for_moments(ScatterShape::diagonal, x.columns, std::vector<Index>(classes.size()));
-  const LabelledBatch batch{
-      x, encoded.codes(), MemorySpace::host, class_of_code, classes.size(), weights};
+  const LabelledBatch batch{x, codes, MemorySpace::host, class_of_code, classes.size(), weights};
 
   Moments moments(ScatterShape::diagonal, x.columns, classes.size());
   const Counts counts = counter.count(batch, {.features = x.columns});
@@ -40,9 +37,9 @@ Statistics sparse_statistics(const MatrixView& x, const LabelView& labels,
         merge_feature(one, j, {std::max(0.0, one.weight - column.moment.weight), 0, 0});
     }
   }
-  if (!moments.is_finite()) check_values(x, weights.values, {});
-  return Statistics({ModelKind::gaussian_nb, schema, classes.names(), x.type, std::move(moments),
-                     Slots({.model = ModelKind::gaussian_nb}, schema, {})});
+
+  return Statistics({ModelKind::gaussian_nb, schema, classes.names(), input_type,
+                     std::move(moments), Slots({.model = ModelKind::gaussian_nb}, schema, {})});
 }
 
 bool on_device(const MatrixView& x, const LabelView& labels, const WeightView& weights) {
@@ -64,11 +61,12 @@ JobSize logistic_job(const MatrixView& x, const LabelView& labels, const WeightV
 }  // namespace
 
 TrainingSet::TrainingSet(const BatchSource& source, bool batches_last, const Schema& schema,
-                         Execution& execution)
-    : source_(source) {
+                         const FitOptions* options, Execution& execution)
+    : source_(source),
+      batches_last_(batches_last),
+      room_(execution.resident_bytes > 0 ? static_cast<double>(execution.resident_bytes)
+                                         : host_memory_bytes() / 4) {
   check_schema(schema);
-  const double room = execution.resident_bytes > 0 ? static_cast<double>(execution.resident_bytes)
-                                                   : host_memory_bytes() / 4;
   source([&](const MatrixView& x, const LabelView& labels, const WeightView& weights) {
     check_matrix(x, std::ssize(schema.features));
     check_labels_and_weights(x.rows, labels, weights);
@@ -79,23 +77,29 @@ TrainingSet::TrainingSet(const BatchSource& source, bool batches_last, const Sch
       if (name) classes_.add(*name);
     }
     check_class_count(classes_.size(), ModelKind::logistic);
-    if (rows_ == 0) start(x, labels, weights, schema, execution);
+    if (rows_ == 0) start(x, labels, weights, schema, options, execution);
     check(x, labels, weights);
-    if (const Kept* kept = keep(x, labels, weights, batches_last, room); kept && kept->on_device) {
+    const Kept* kept = keep(x, labels, weights, schema);
+    if (kept != nullptr && kept->on_device) {
       gather_from_device(*kept);
-    } else {
-      gather(x, labels, weights, schema);
+    } else if (dense_accumulator_) {
+      dense_accumulator_->add(x, labels, weights);
+    } else if (kept == nullptr) {
+      gather_sparse(x, encoded, encoded.codes(), weights, schema);
     }
     rows_ += x.rows;
+    entries_ += stored_values(x);
   });
   if (rows_ == 0) throw FitError("there is no row to fit; check the data");
   if (dense_accumulator_) statistics_ = std::move(*dense_accumulator_).statistics();
+  if (is_sparse_ && resident_)
+    gather_kept_sparse(options != nullptr ? drop_empty_columns(schema) : schema);
   sparse_counter_.reset();
   classes_ = Dictionary(statistics_->classes());
 }
 
 void TrainingSet::start(const MatrixView& x, const LabelView& labels, const WeightView& weights,
-                        const Schema& schema, Execution& execution) {
+                        const Schema& schema, const FitOptions* options, Execution& execution) {
   is_sparse_ = x.is_sparse();
   backend_ = resolve_backend(execution, logistic_job(x, labels, weights, execution.expected_rows));
   device_room_ = backend_->room_for_rows();
@@ -105,9 +109,27 @@ void TrainingSet::start(const MatrixView& x, const LabelView& labels, const Weig
         backend_->id() == Backend::cuda ? select_backend({Backend::cpu}, {}) : backend_;
     sparse_counter_ = host->make_counter(execution.batch_rows);
   } else {
-    const bool wide = x.columns > most_whitened_features;
-    dense_accumulator_.emplace(wide ? ModelKind::gaussian_nb : ModelKind::lda, schema, execution);
+    const auto rows = static_cast<double>(std::max(x.rows, execution.expected_rows));
+    const auto features = static_cast<double>(x.columns);
+    const double bytes = rows * features * static_cast<double>(size_of(x.type));
+    const LogisticShape guess{.rows = rows,
+                              .features = features,
+                              .classes = std::max(2.0, static_cast<double>(classes_.size())),
+                              .rereads = !batches_last_ && bytes > room_};
+    // A dearer covariance is left until the optimiser finds that it needs one.
+    constexpr double cheap_passes = 4;
+    has_diagonals_ = options == nullptr || options->l2 == 0
+                         ? x.columns > most_whitened_features
+                         : !guess.can_whiten() || guess.whitening() > cheap_passes * guess.pass();
+    dense_accumulator_.emplace(has_diagonals_ ? ModelKind::gaussian_nb : ModelKind::lda, schema,
+                               execution);
   }
+}
+
+LogisticShape TrainingSet::shape() const {
+  return {.entries = static_cast<double>(entries_) / static_cast<double>(rows_),
+          .is_sparse = is_sparse_,
+          .rereads = !resident_};
 }
 
 void TrainingSet::check(const MatrixView& x, const LabelView& labels, const WeightView& weights) {
@@ -115,9 +137,10 @@ void TrainingSet::check(const MatrixView& x, const LabelView& labels, const Weig
   uses_device_memory_ = uses_device_memory_ || device_batch;
   if (x.is_sparse() != is_sparse_)
     throw UsageError("some batches are sparse and some dense; give all in one form");
+  if (x.type == DataType::float32) input_type_ = x.type;
+  if (is_sparse_) check_reachable(Backend::cpu, device_batch);
   // Diagonal moments would skip a missing value.
-  if (x.columns > most_whitened_features && !is_sparse_ && !device_batch)
-    check_values(x, weights.values, {});
+  if (has_diagonals_ && !device_batch) check_values_in_parallel(x, weights.values, {});
 }
 
 void TrainingSet::gather_from_device(const Kept& batch) {
@@ -131,23 +154,55 @@ void TrainingSet::gather_from_device(const Kept& batch) {
                                  batch.weights);
 }
 
-void TrainingSet::gather(const MatrixView& x, const LabelView& labels, const WeightView& weights,
-                         const Schema& schema) {
-  if (dense_accumulator_) return dense_accumulator_->add(x, labels, weights);
-  Statistics gathered = sparse_statistics(x, labels, weights, schema, *sparse_counter_);
+void TrainingSet::gather_sparse(const MatrixView& x, const BatchLabels& labels,
+                                std::span<const std::int32_t> codes, const WeightView& weights,
+                                const Schema& schema) {
+  Statistics gathered =
+      sparse_statistics(x, labels, codes, weights, schema, *sparse_counter_, input_type_);
   if (statistics_) return statistics_->merge(gathered);
   statistics_ = std::move(gathered);
 }
 
+void TrainingSet::gather_kept_sparse(const Schema& schema) {
+  for (const Kept& batch : kept_)
+    gather_sparse(batch.x, *batch.labels, batch.codes, batch.weights, schema);
+}
+
+Schema TrainingSet::drop_empty_columns(const Schema& schema) {
+  std::vector<std::int32_t> new_column(schema.features.size());
+  const auto indices_of = [](const MatrixView& x) {
+    return std::span(x.column_indices + x.row_starts[0], stored_values(x));
+  };
+  for (const Kept& batch : kept_) {
+    for (const std::int32_t j : indices_of(batch.x)) new_column[j] = 1;
+  }
+  const Index used = std::ranges::count(new_column, 1);
+  if (used == 0 || 4 * used > 3 * std::ssize(new_column)) return schema;
+  Schema narrower;
+  narrower.text_labels = schema.text_labels;
+  for (Index j = 0; j < std::ssize(new_column); ++j) {
+    if (new_column[j] == 0) continue;
+    new_column[j] = static_cast<std::int32_t>(used_columns_.size());
+    used_columns_.push_back(j);
+    narrower.features.push_back(schema.features[j]);
+  }
+  for (Kept& batch : kept_) {
+    if (batch.row_starts.empty()) batch.take_copies();
+    for (std::int32_t& j : batch.column_indices) j = new_column[j];
+    batch.x.columns = used;
+  }
+  return narrower;
+}
+
 const TrainingSet::Kept* TrainingSet::keep(const MatrixView& x, const LabelView& labels,
-                                           const WeightView& weights, bool batches_last,
-                                           double room) {
-  if (!batches_last) {
-    kept_bytes_ +=
-        static_cast<double>(stored_values(x) * (is_sparse_ ? 12 : size_of(x.type)) + x.rows * 20);
-    resident_ = kept_bytes_ <= room && !uses_device_memory_;
+                                           const WeightView& weights, const Schema& schema) {
+  if (!batches_last_) {
+    kept_bytes_ += static_cast<double>(
+        stored_values(x) * (is_sparse_ ? 12 : size_of(widened(x.type))) + x.rows * 20);
+    resident_ = kept_bytes_ <= room_ && !uses_device_memory_;
   }
   if (!resident_) {
+    if (is_sparse_) gather_kept_sparse(schema);
     kept_.clear();
     return nullptr;
   }
@@ -158,7 +213,7 @@ const TrainingSet::Kept* TrainingSet::keep(const MatrixView& x, const LabelView&
   batch.weights = weights;
   // The rest of the card is for the passes themselves.
   if (x.space == MemorySpace::host)
-    device_room_ -= static_cast<double>(x.rows * (x.columns * size_of(x.type) + 12));
+    device_room_ -= static_cast<double>(x.rows * (x.columns * size_of(widened(x.type)) + 12));
   std::optional<DeviceBatch> placed;
   if (device_room_ >= 0 || x.space == MemorySpace::device)
     placed.emplace(*backend_, LabelledBatch{x, batch.codes, batch.labels->space(), {}, 0, weights});
@@ -167,7 +222,7 @@ const TrainingSet::Kept* TrainingSet::keep(const MatrixView& x, const LabelView&
     batch.codes = placed->batch().codes;
     batch.weights = placed->batch().weights;
     batch.on_device = std::move(placed);
-  } else if (!batches_last) {
+  } else if (!batches_last_) {
     batch.take_copies();
   }
   return &batch;

@@ -1,6 +1,7 @@
 // Turns a job's results into record batches, for Parquet, IPC and lazy tables alike.
 #include <cstring>
 
+#include "core/base/parallel.hpp"
 #include "core/base/say.hpp"
 #include "io/files/text.hpp"
 #include "io/tables/arrow/arrow_library.hpp"
@@ -123,10 +124,12 @@ class BatchMaker {
         if constexpr (std::same_as<Value, Column>) {
           columns.push_back(ColumnMaker(rows).copied(*values));
         } else {
-          for (Index j = 0; j < group.width; ++j)
-            columns.push_back(
-                results(ColumnMaker(rows, is_null), layout_.columns[columns.size()],
-                        [&](Index row) { return values[row * group.row_stride + j]; }));
+          std::vector<std::optional<ArrowColumn>> made(group.width);
+          for_each_in_parallel(group.width, [&](Index j) {
+            made[j] = results(ColumnMaker(rows, is_null), layout_.columns[columns.size() + j],
+                              [&](Index row) { return values[row * group.row_stride + j]; });
+          });
+          for (auto& column : made) columns.push_back(std::move(column).value());
         }
       };
       std::visit(add, group.values);

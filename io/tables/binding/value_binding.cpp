@@ -8,6 +8,7 @@
 #include <batchbayes/model_traits.hpp>
 
 #include "core/base/say.hpp"
+#include "core/rows/values.hpp"
 #include "io/files/text.hpp"
 #include "io/tables/csv/numbers.hpp"
 #include "io/tables/row_problems.hpp"
@@ -18,12 +19,11 @@ namespace {
 constexpr std::int32_t missing = -1;
 constexpr std::int32_t not_text = -2;
 
-/// The nearest value that a float of 2, 4 or 8 bytes holds, apart from overflow.
+/// The nearest value that a column of floats holds.
 double rounded_to(Index float_bytes, double value) {
-  if (float_bytes >= 8 || !std::isfinite(value) || value == 0) return value;
-  const bool is_half = float_bytes == 2;
-  const int last_bit = std::max(std::ilogb(value), is_half ? -14 : -126) - (is_half ? 10 : 23);
-  return std::ldexp(std::nearbyint(std::ldexp(value, -last_bit)), last_bit);
+  return float_bytes >= 8
+             ? value
+             : nearest_in(float_bytes == 2 ? DataType::float16 : DataType::float32, value);
 }
 
 /// Replaces spellings with the distinct names that they stand for, and keeps the way there.

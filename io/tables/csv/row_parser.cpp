@@ -152,10 +152,11 @@ RowParser::RowParser(const CsvLayout& layout, ColumnPositions columns, NumberSty
 
 void RowParser::parse(const TextRecords& text, std::span<const Record> records,
                       TableBatch& batch) const {
-  constexpr Index chunk_bytes = Index{256} << 10;
+  constexpr Index chunk_bytes = Index{128} << 10;
   batch.rows = std::ssize(records);
   batch.has_lines = true;
-  for (const Record& record : records) batch.places.push_back(record.line);
+  batch.places.resize(batch.rows);
+  std::ranges::transform(records, batch.places.begin(), &Record::line);
   batch.float64_values.resize(batch.rows * batch.features);
   batch.label_codes.resize(columns_.label ? batch.rows : 0);
   batch.weights.resize(columns_.weight ? batch.rows : 0);
@@ -184,14 +185,14 @@ void RowParser::join(std::vector<Chunk>& chunks, Index chunk_rows, TableBatch& b
   const auto renumber = [&](auto names_of, auto* codes, Index stride) {
     Dictionary all;
     std::vector<std::int32_t> new_codes;
-    for (Index row = 0; row < batch.rows; ++row) {
-      if (row % chunk_rows == 0) {
-        new_codes.clear();
-        for (const std::string& name : names_of(chunks[row / chunk_rows]).names())
-          new_codes.push_back(all.add(name));
+    for (Index first = 0; first < batch.rows; first += chunk_rows) {
+      new_codes.clear();
+      for (const std::string& name : names_of(chunks[first / chunk_rows]).names())
+        new_codes.push_back(all.add(name));
+      for (Index row = first; row < std::min(first + chunk_rows, batch.rows); ++row) {
+        if (auto& code = codes[row * stride]; code >= 0)
+          code = new_codes[static_cast<std::size_t>(code)];
       }
-      if (auto& code = codes[row * stride]; code >= 0)
-        code = new_codes[static_cast<std::size_t>(code)];
     }
     return all.names();
   };

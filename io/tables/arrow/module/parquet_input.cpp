@@ -123,7 +123,7 @@ class ParquetInput final : public ArrowInput {
       const std::vector<SharedArray> some = cutters_[c].take(count);
       if (some.empty() || some[0]->length() != count)
         throw ArrowFailure("it has fewer rows than its footer claims");
-      std::copy(some.begin(), some.end(), &columns[c * fields_a_reader]);
+      std::copy(some.begin(), some.end(), &columns[c * fields_a_reader()]);
     });
     cutter_position_ = position_ += count;
     return columns;
@@ -136,8 +136,12 @@ class ParquetInput final : public ArrowInput {
   }
 
  private:
-  static constexpr std::size_t fields_a_reader = 4;
   static constexpr Index few_rows = 64;
+
+  /// A reader takes time to open, so a wide file has no more than many cores need.
+  [[nodiscard]] std::size_t fields_a_reader() const {
+    return std::min<std::size_t>(1 + fields_.size() / 256, 4);
+  }
 
   BatchCutter open(std::span<const int> fields, int first_group, Index batch_rows) {
     std::vector<int> groups(reader_->num_row_groups() - first_group);
@@ -170,9 +174,9 @@ class ParquetInput final : public ArrowInput {
 
   void open_all(int group, Index batch_rows) {
     cutters_.clear();
-    for (std::size_t first = 0; first < fields_.size(); first += fields_a_reader) {
+    for (std::size_t first = 0; first < fields_.size(); first += fields_a_reader()) {
       const auto some =
-          std::span(fields_).subspan(first, std::min(fields_a_reader, fields_.size() - first));
+          std::span(fields_).subspan(first, std::min(fields_a_reader(), fields_.size() - first));
       Index rows = batch_rows;
       for (const int field : some) rows = rows_to_decode(field, rows);
       cutters_.push_back(open(some, group, rows));
