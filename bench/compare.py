@@ -8,7 +8,15 @@ import tempfile
 from pathlib import Path
 
 # Modules of this folder, beside cpu_table.
-SUITES = ("scaling", "files", "high_dimensional", "python_calls")
+SUITES = (
+    "pruning",
+    "logistic",
+    "many_cores",
+    "scaling",
+    "files",
+    "high_dimensional",
+    "python_calls",
+)
 # For OpenBLAS, MKL, PyTorch and NumPy.
 PEERS_ON_AVX2 = {
     "OPENBLAS_CORETYPE": "Haswell",

@@ -1,4 +1,4 @@
-"""Fits and scores each workload from Python, in turns with scikit-learn and PyTorch."""
+"""Fits and scores each workload from Python, in turns with other libraries."""
 
 import argparse
 import json
@@ -14,37 +14,32 @@ import numpy as np
 import sklearn
 import torch
 
-import batchbayes as bb
 from bench import peers
 from bench.ceilings import Ceilings, processor
 from bench.peers import Contender
 from bench.program import native_calls, report_missed
 from bench.timing import in_turns
-from bench.workloads import ESTIMATORS, WORKLOADS, Rows
+from bench.workloads import ESTIMATORS, WORKLOADS, Rows, estimator_for, models_for
 
-# Times faster than scikit-learn, in the order of the workloads.
-SPEED_UPS = {
-    "score/qda": (70, 21, 7),
-    "score/lda": (20, 12, 7),
-    "score/gaussian-nb": (45, 130, 130),
-    "fit/qda": (15, 6, 10),
-    "fit/lda": (25, 12, 5),
-    "fit/gaussian-nb": (25, 15, 12),
+# Shares of the floor's speed, in the order of the workloads.
+SHARES = {
+    "score/qda": (0.55, 0.91, 0.95),
+    "score/lda": (0.45, 0.7, 0.91),
+    "score/gaussian-nb": (0.45, 0.7, 0.78),
+    "fit/qda": (0.4, 0.67, 0.6),
+    "fit/lda": (0.4, 0.69, 0.88),
+    "fit/gaussian-nb": (0.4, 0.45, 0.45),
 }
 TARGETS = {
-    f"{job}/{name}": target
-    for job, targets in SPEED_UPS.items()
-    for name, target in zip(WORKLOADS, targets, strict=True)
-} | {"fit/logistic/medium": 5}
-LEAST_SHARE_OF_FLOOR = {"score/qda/medium": 0.8, "score/qda/wide": 0.8}
-LEAST_TIMES_PYTORCH = {"score/qda/medium": 3, "score/qda/wide": 3}
-
-MEDIUM_ONLY: dict[str, Any] = {
-    "logistic": bb.LogisticRegression,
-    "bernoulli-nb": bb.BernoulliNB,
-    "categorical-nb": bb.CategoricalNB,
-    "multinomial-nb": bb.MultinomialNB,
+    f"{job}/{name}": share
+    for job, shares in SHARES.items()
+    for name, share in zip(WORKLOADS, shares, strict=True)
+} | {
+    f"{step}/{family}-nb/medium": 0.35
+    for step in ("fit", "score")
+    for family in ("bernoulli", "categorical", "multinomial")
 }
+PEERS = ("scikit-learn", "PyTorch", "ONNX Runtime", "Intel")
 CHECKED_ROWS = 2000
 # scikit-learn fits these float32 rows in float32, so it agrees only this far.
 LOG_LOSS_TOLERANCE = 0.02
@@ -55,29 +50,27 @@ class Result:
     job: str
     rows: int
     seconds: float
-    sklearn_seconds: float
-    pytorch_seconds: float | None = None
+    peer_seconds: dict[str, float]
     floor_seconds: float = 0
     problems: list[str] = field(default_factory=list)
 
     def misses(self) -> list[str]:
-        found = list(self.problems)
-        wanted = {
-            "times scikit-learn": (self.sklearn_seconds, TARGETS.get(self.job, 1)),
-            "times PyTorch": (self.pytorch_seconds, LEAST_TIMES_PYTORCH.get(self.job, 1)),
-            "of the floor's speed": (self.floor_seconds, LEAST_SHARE_OF_FLOOR.get(self.job, 0)),
-        }
-        for unit, (seconds, least) in wanted.items():
-            if seconds is not None and seconds / self.seconds < least:
-                found.append(f"{seconds / self.seconds:.3g} {unit}, not {least}")
-        return [f"{self.job}: {one}" for one in found]
+        found = [
+            f"slower than {name}" for name, one in self.peer_seconds.items() if one < self.seconds
+        ]
+        if (share := self.floor_seconds / self.seconds) < TARGETS.get(self.job, 0):
+            found.append(f"{share:.0%} of the floor's speed, not {TARGETS[self.job]:.0%}")
+        return [f"{self.job}: {one}" for one in found + self.problems]
 
     def line(self) -> str:
-        pytorch = f"{self.pytorch_seconds / self.seconds:.1f}" if self.pytorch_seconds else ""
+        times = [
+            f"{self.peer_seconds[name] / self.seconds:.1f}" if name in self.peer_seconds else ""
+            for name in PEERS
+        ]
+        target = f"{TARGETS[self.job]:.0%}" if self.job in TARGETS else ""
+        share = f"{self.floor_seconds / self.seconds:.0%}"
         return (
-            f"| {self.job} | {1000 * self.seconds:.1f} | {TARGETS.get(self.job, '')} "
-            f"| {self.sklearn_seconds / self.seconds:.1f} | {pytorch} "
-            f"| {self.floor_seconds / self.seconds:.0%} |"
+            f"| {self.job} | {1000 * self.seconds:.1f} | {' | '.join(times)} | {share} | {target} |"
         )
 
 
@@ -96,24 +89,33 @@ def check_posteriors(estimator: Any, contenders: list[Contender], x: Any, y: Any
 
 
 def measure(model: str, name: str, steps: list[str], rows: Rows) -> list[Result]:
-    (x, y), (fresh, truth) = rows.training, rows.fresh(model)
-    if model in ("categorical-nb", "multinomial-nb"):
-        x, fresh = (np.floor(values + 2).clip(0, 4) for values in (x, fresh))
-    options = {"C": np.inf} if model == "logistic" else {}
-    estimator = (ESTIMATORS | MEDIUM_ONLY)[model](backend="cpu", **options).fit(x, y)
+    (x, y), (fresh, truth) = rows.tables_for(model)
+    estimator = estimator_for(model).fit(x, y)
     own = Contender.of(estimator, x, y)
     solvers = peers.scikit_learn(model, x, y, fresh)
-    pytorch = [peers.pytorch(model, x, y, fresh)] if f"fit/{model}/{name}" in TARGETS else []
+    others = {
+        "PyTorch": peers.pytorch(model, x, y, fresh)
+        if model in (*ESTIMATORS, "logistic")
+        else None,
+        "ONNX Runtime": peers.onnx_runtime(model, estimator, x, y, fresh)
+        if "score" in steps
+        else None,
+        "Intel": peers.intel(model, x, y),
+    }
     results = []
     for step in steps:
-        contenders = [own, solvers[step], *pytorch]
-        check_posteriors(estimator, contenders, fresh, truth)
-        jobs = [c.fit if step == "fit" else partial(c.predict_proba, fresh) for c in contenders]
-        ours, theirs, *others = in_turns(*jobs)
+        contenders = {"own": own, "scikit-learn": solvers[step]} | {
+            peer: one for peer, one in others.items() if one
+        }
+        check_posteriors(estimator, list(contenders.values()), fresh, truth)
+        jobs = {
+            peer: job
+            for peer, one in contenders.items()
+            if (job := one.fit if step == "fit" else partial(one.predict_proba, fresh))
+        }
+        seconds = dict(zip(jobs, in_turns(*jobs.values()), strict=True))
         count = len(x if step == "fit" else fresh)
-        results.append(
-            Result(f"{step}/{model}/{name}", count, ours, theirs, next(iter(others), None))
-        )
+        results.append(Result(f"{step}/{model}/{name}", count, seconds.pop("own"), seconds))
     if model == "logistic":
         ours, theirs = (log_loss(one, x.astype(np.float64), y) for one in (own, solvers["fit"]))
         print(f"Training log loss {ours:.8f}, and scikit-learn's {theirs:.8f}")
@@ -126,7 +128,7 @@ def measure_all(pattern: str, ceilings: Ceilings) -> list[Result]:
     for name, workload in WORKLOADS.items():
         rows = Rows(workload)
         before = len(results)
-        for model in [*ESTIMATORS, *(MEDIUM_ONLY if name == "medium" else ())]:
+        for model in models_for(name):
             steps = [s for s in ("fit", "score") if re.search(pattern, f"{s}/{model}/{name}")]
             if steps:
                 print(f"Measuring {model}/{name}", file=sys.stderr)
@@ -163,8 +165,8 @@ def main() -> int:
         f"\n{machine}\nGEMM {ceilings.gemm_float32 / 1e9:.0f} GFLOP/s in float32 and "
         f"{ceilings.gemm_float64 / 1e9:.0f} in float64; "
         f"memory {ceilings.bandwidth / 1e9:.1f} GB/s\n"
-        "\n| Job | ms | Target | Times scikit-learn | Times PyTorch | Share of the floor's speed |"
-        "\n|---|--:|--:|--:|--:|--:|"
+        f"\n| Job | ms | Times {' | '.join(PEERS)} | Share of the floor's speed | Target |"
+        f"\n|---|{'--:|' * (len(PEERS) + 3)}"
     )
     print(*(result.line() for result in results), sep="\n")
     report = {"machine": machine, **asdict(ceilings), "results": [asdict(one) for one in results]}

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import batchbayes as bb
-from bench.peers import SOLVERS
 from bench.program import Program, native_calls, report_missed
+from bench.solvers import SOLVERS
 from bench.timing import Job, time_ratio
 from bench.workloads import ESTIMATORS, WORKLOADS, Rows, Workload
 

@@ -1,38 +1,17 @@
-"""How our own time changes with threads, precision, rows, shape and the results that are wanted."""
+"""How our own time changes with threads, precision, rows and shape."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bench.ceilings import Ceilings
-from bench.program import report_missed
+from bench.figures import Figure, report
 from bench.timing import in_turns, time_ratio
 from bench.workloads import ESTIMATORS, WORKLOADS, Rows, Workload
 
 AWKWARD = (Workload(1_000_000, 37, 2), Workload(1_000_000, 37, 7), Workload(100_000, 37, 1000))
-# The spread of the class means in each feature, and how much faster labels have to be.
-SEPARATIONS = (("spread 2", 2, 2), ("spread 1", 1, None), ("overlapping", None, 0.95))
-# Training rows, features and classes.
-MANY_CLASSES = ((40_000, 128, 100), (200_000, 64, 1000), (100_000, 512, 100))
-
-
-@dataclass(frozen=True)
-class Figure:
-    title: str
-    value: float
-    least: float | None = None
-    most: float | None = None
-
-    def is_missed(self) -> bool:
-        return not (self.least or 0) <= self.value <= (self.most or np.inf)
-
-    def line(self) -> str:
-        bounds = [f"at least {self.least}"] * bool(self.least)
-        bounds += [f"at most {self.most}"] * bool(self.most)
-        return f"| {self.title} | {', '.join(bounds)} | {self.value:.2f} |"
 
 
 def fitted(model: str, rows: Rows, **options: Any) -> Any:
@@ -66,18 +45,6 @@ def threads_precision_and_rows(name: str) -> Iterator[Figure]:
         yield Figure(f"fit/lda/{name}: speed of two threads over one", ratio, least=1.8)
 
 
-def early_termination(training_rows: int, features: int, classes: int) -> Iterator[Figure]:
-    for title, spread, least in SEPARATIONS:
-        rows = Rows(Workload(training_rows, features, classes, spread=spread))
-        estimator = fitted("qda", rows)
-        x, _ = rows.draw(max(2048, 2 * 10**10 // (classes * features**2)), 2)
-        likeliest = estimator.predict_log_proba(x).argmax(1)
-        np.testing.assert_array_equal(estimator.predict(x), likeliest)
-        ratio = time_ratio(partial(estimator.predict_proba, x), partial(estimator.predict, x), 2)
-        shape = f"{features} features, {classes} classes"
-        yield Figure(f"QDA, {shape}, {title}: speed of labels over posteriors", ratio, least)
-
-
 def awkward_shape(workload: Workload, ceilings: Ceilings) -> Iterator[Figure]:
     rows = Rows(workload)
     for model in ESTIMATORS:
@@ -92,22 +59,11 @@ def awkward_shape(workload: Workload, ceilings: Ceilings) -> Iterator[Figure]:
 def figures() -> Iterator[Figure]:
     for name in WORKLOADS:
         yield from threads_precision_and_rows(name)
-    for shape in MANY_CLASSES:
-        yield from early_termination(*shape)
     ceilings = Ceilings()
     ceilings.measure()
     for workload in AWKWARD:
         yield from awkward_shape(workload, ceilings)
 
 
-def main() -> int:
-    print("\n| Ratio | Target | Measured |\n|---|---|--:|")
-    missed = []
-    for figure in figures():
-        print(figure.line(), flush=True)
-        missed += [figure.title] * figure.is_missed()
-    return report_missed(missed)
-
-
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(report(figures()))

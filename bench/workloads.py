@@ -1,7 +1,7 @@
 """The rows that the benchmarks fit and score, and the least work that a job on them takes."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,22 @@ ESTIMATORS: dict[str, Any] = {
     "lda": bb.LinearDiscriminantAnalysis,
     "gaussian-nb": bb.GaussianNB,
 }
+MEDIUM_ONLY: dict[str, Any] = {
+    "logistic": partial(bb.LogisticRegression, C=np.inf),
+    "bernoulli-nb": bb.BernoulliNB,
+    "categorical-nb": bb.CategoricalNB,
+    "multinomial-nb": bb.MultinomialNB,
+}
 # Rows and their labels.
 Table = tuple[Any, Any]
+
+
+def models_for(workload_name: str) -> list[str]:
+    return [*ESTIMATORS, *(MEDIUM_ONLY if workload_name == "medium" else ())]
+
+
+def estimator_for(model: str) -> Any:
+    return (ESTIMATORS | MEDIUM_ONLY)[model](backend="cpu")
 
 
 @dataclass(frozen=True)
@@ -76,3 +90,10 @@ class Rows:
     def fresh(self, model: str) -> Table:
         count = self.workload.scored.get(model)
         return self._fresh[0][:count], self._fresh[1][:count]
+
+    def tables_for(self, model: str) -> tuple[Table, Table]:
+        """To fit and to score. Categories and word counts are the values cut into five bins."""
+        (x, y), (fresh, truth) = self.training, self.fresh(model)
+        if model in ("categorical-nb", "multinomial-nb"):
+            x, fresh = (np.floor(values + 2).clip(0, 4) for values in (x, fresh))
+        return (x, y), (fresh, truth)
