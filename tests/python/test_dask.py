@@ -122,6 +122,8 @@ def test_a_worker_killed_in_mid_job_changes_nothing(estimator, blobs, tmp_path, 
         return block
 
     def fatal(name):
+        # Dask does not always restart a killed worker, and would then wait for ever.
+        client.cluster.scale(len(client.cluster.worker_spec) + 1)
         return rows.map_blocks(die_once, tmp_path / name, meta=x[:0])
 
     x, y = blobs(1200)
@@ -132,7 +134,6 @@ def test_a_worker_killed_in_mid_job_changes_nothing(estimator, blobs, tmp_path, 
         bb.dask.predict_proba(model, fatal("scoring")).compute(), expected
     )
     assert {path.name for path in tmp_path.iterdir()} == {"fitting", "scoring"}
-    client.wait_for_workers(2)
 
 
 def test_bad_input_is_named(blobs):
