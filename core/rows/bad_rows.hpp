@@ -46,11 +46,11 @@ inline void check_weight(Index row, double weight) {
 void check_values(const MatrixView& x, std::span<const double> weights, ValueRules rules,
                   Index first_row = 0);
 
-/// For statistics that overflow although each value and weight is usable.
-/// The same on the threads of the current arena.
+/// `check_values` on the threads of the current arena.
 void check_values_in_parallel(const MatrixView& x, std::span<const double> weights,
                               ValueRules rules);
 
+/// For statistics that overflow although each value and weight is usable.
 [[noreturn]] void throw_statistics_overflow();
 
 }  // namespace batchbayes::detail
