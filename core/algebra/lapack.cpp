@@ -53,6 +53,7 @@ namespace batchbayes::detail {
 namespace {
 
 constexpr double one = 1;
+constexpr double minus_one = -1;
 constexpr double zero = 0;
 
 #ifdef __x86_64__
@@ -132,6 +133,44 @@ Square invertible_whitening(std::span<const double> whitening, Index order) {
   return square;
 }
 
+constexpr int strip = 128;
+
+/// Shares a large block among the threads, in strips that depend on its size alone.
+template <class Work>
+void in_strips(int size, Work work) {
+  if (size < 2 * strip) return work(0, size);
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(0, size, strip, [&](int at) { work(at, std::min(strip, size - at)); });
+  });
+}
+
+/// dpotrf, and its `info`. A large matrix is halved, so that threads share the work between the
+/// halves.
+int factor_triangle(double* corner, int order, int stride) {
+  int info = 0;
+  if (order < 4 * strip) {
+    dpotrf_("U", &order, corner, &stride, &info, 1);
+    return info;
+  }
+  const int first = order / 16 * 8;
+  const int second = order - first;
+  if (info = factor_triangle(corner, first, stride); info != 0) return info;
+  double* between = corner + Index{first} * stride;
+  in_strips(second, [&](int at, int count) {
+    dtrsm_("L", "U", "T", "N", &first, &count, &one, corner, &stride, between + Index{at} * stride,
+           &stride, 1, 1, 1, 1);
+  });
+  in_strips(second, [&](int at, int count) {
+    double* own = between + Index{at} * stride;
+    dgemm_("T", "N", &at, &count, &first, &minus_one, between, &stride, own, &stride, &one,
+           own + first, &stride, 1, 1);
+    dsyrk_("U", "T", &count, &first, &minus_one, own, &stride, &one, own + first + at, &stride, 1,
+           1);
+  });
+  info = factor_triangle(between + first, second, stride);
+  return info == 0 ? 0 : first + info;
+}
+
 /// For a diagonal without zeros. OpenBLAS inverts large diagonal blocks a column at a time; halving
 /// leaves nearly all the work to matrix products. One half is solved with, as in LAPACK, because
 /// multiplying by both inverses is not stable.
@@ -142,19 +181,10 @@ void invert_triangle(double* corner, int order, int stride) {
     dtrtri_("U", "N", &order, corner, &stride, &info, 1, 1);
     return;
   }
-  constexpr double minus_one = -1;
   const int first = order / 16 * 8;
   const int second = order - first;
   double* between = corner + Index{first} * stride;
   invert_triangle(corner, first, stride);
-  // A large block is shared among the threads, in strips that depend on its size alone.
-  const auto in_strips = [](int size, auto work) {
-    constexpr int strip = 128;
-    if (size < 2 * strip) return work(0, size);
-    tbb::this_task_arena::isolate([&] {
-      tbb::parallel_for(0, size, strip, [&](int at) { work(at, std::min(strip, size - at)); });
-    });
-  };
   in_strips(second, [&](int at, int count) {
     dtrmm_("L", "U", "N", "N", &first, &count, &one, corner, &stride, between + Index{at} * stride,
            &stride, 1, 1, 1, 1);
@@ -247,10 +277,10 @@ Eigensystem eigensystem(std::span<const double> packed, Index order) {
 
 Breakdown invert_factor(PackedMatrix& packed, Index order) {
   Square square(packed, order);
-  int info = 0;
   const SerialBlas serial;
-  dpotrf_("U", &square.order, square.values.data(), &square.stride, &info, 1);
-  if (info != 0) return info - 1;
+  if (const int info = factor_triangle(square.values.data(), square.order, square.stride);
+      info != 0)
+    return info - 1;
   invert_triangle(square.values.data(), square.order, square.stride);
   square.pack_into(packed);
   return std::nullopt;
@@ -258,9 +288,8 @@ Breakdown invert_factor(PackedMatrix& packed, Index order) {
 
 Breakdown factor_in_place(double* square, Index order) {
   const int size = static_cast<int>(order);
-  int info = 0;
   const SerialBlas serial;
-  dpotrf_("U", &size, square, &size, &info, 1);
+  const int info = factor_triangle(square, size, size);
   return info == 0 ? std::nullopt : Breakdown(info - 1);
 }
 

@@ -31,7 +31,7 @@ Index block_tiles_for(const ScoreForm& form, Index tile_rows) {
     return form.features <= 4096 ? 256 / tile_rows : 1;
   // Otherwise a block stays in the first-level cache.
   const Index values_a_row = form.classes + (is_quadratic ? form.features : 0);
-  return std::clamp<Index>(2048 / (values_a_row * tile_rows), 1, 16);
+  return std::clamp<Index>((is_quadratic ? 4096 : 2048) / (values_a_row * tile_rows), 1, 16);
 }
 
 }  // namespace

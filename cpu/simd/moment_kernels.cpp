@@ -107,7 +107,8 @@ HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_st
   Doubles sums[Count];
   HWY_UNROLL(4)
   for (Index s = 0; s < Count; ++s) {
-    pivot[s] = load(values_of(0), s);
+    pivot[s] = run.pivot != nullptr ? hn::LoadU(doubles, run.pivot + column + s * width)
+                                    : load(values_of(0), s);
     sums[s] = hn::Zero(doubles);
   }
   for (Index row = 0; row < run.count; ++row) {
@@ -121,6 +122,11 @@ HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_st
       sums[s] = Weighted ? hn::MulAdd(difference, hn::Set(doubles, run.weights[row]), sums[s])
                          : hn::Add(difference, sums[s]);
     }
+  }
+  if (!Weighted && !Diagonal && run.pivot != nullptr) {
+    HWY_UNROLL(4)
+    for (Index s = 0; s < Count; ++s) hn::StoreU(sums[s], doubles, run.mean + column + s * width);
+    return;
   }
   Doubles shift[Count];
   HWY_UNROLL(4)

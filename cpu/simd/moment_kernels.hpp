@@ -35,6 +35,9 @@ struct Run {
   double* mean;
   /// If set, receives each feature's scatter, and `strips_at_once` strips serve as scratch.
   double* scatter;
+  /// If set, the rows are stored less this point, and `mean` receives the sum of those differences.
+  /// Only for unweighted rows without `scatter`.
+  const double* pivot;
 };
 
 /// A few rows of one class, and that class's sums of differences from its pivot, in padded rows.

@@ -42,13 +42,24 @@ RunBuffer::RunBuffer(const LabelledBatch& batch, ScatterShape shape)
       weights_(capacity_),
       root_weights_(capacity_),
       mean_(strip_count_ * kernels_.lanes),
-      scatter_(mean_.size()) {
+      scatter_(mean_.size()),
+      pivot_(mean_.size()) {
   std::iota(gathered_rows_.begin(), gathered_rows_.end(), 0);
 }
 
 void RunBuffer::add(std::span<const Index> rows, ClassMoments& moments,
                     std::vector<double>& scatter) {
+  const bool takes_pivots =
+      !diagonal_ && batch_.weights.values.empty() && features_ < shared_product_features;
   while (!rows.empty()) {
+    // With no more new rows than old ones, the correction cancels at most half of what they add.
+    const auto count =
+        static_cast<Index>(std::min(static_cast<double>(rows.size()), moments.weight));
+    if (takes_pivots && count >= capacity_ / 2) {
+      add_about_mean(rows.first(count), moments, scatter);
+      rows = rows.subspan(count);
+      continue;
+    }
     if (capacity_ - used_ < 2) flush(scatter);
     const auto taken = rows.first(std::min(std::ssize(rows), capacity_ - used_ - 1));
     const Run run = centre(taken);
@@ -60,6 +71,29 @@ void RunBuffer::add(std::span<const Index> rows, ClassMoments& moments,
     moments.rows += run.count;
     moments.weight += run.total_weight;
     rows = rows.subspan(taken.size());
+  }
+}
+
+void RunBuffer::add_about_mean(std::span<const Index> rows, ClassMoments& moments,
+                               std::vector<double>& scatter) {
+  std::ranges::copy(moments.mean, pivot_.begin());
+  std::vector<double>& sums = scatter_;
+  std::ranges::fill(sums, 0);
+  moments.rows += std::ssize(rows);
+  moments.weight += static_cast<double>(rows.size());
+  while (!rows.empty()) {
+    if (used_ == capacity_) flush(scatter);
+    const Run run =
+        centre(rows.first(std::min(std::ssize(rows), capacity_ - used_)), pivot_.data());
+    add_scaled(sums, mean_, 1);
+    used_ += run.count;
+    rows = rows.subspan(run.count);
+  }
+  const double share = 1 / moments.weight;
+  for (Index i = 0; i < features_; ++i) {
+    moments.mean[i] += share * sums[i];
+    add_scaled(std::span(scatter).subspan(packed_size(i), i + 1), std::span(sums).first(i + 1),
+               -share * sums[i]);
   }
 }
 
@@ -100,7 +134,7 @@ void RunBuffer::gather(Run& run) {
   run.rows_ahead = 0;
 }
 
-Run RunBuffer::centre(std::span<const Index> rows) {
+Run RunBuffer::centre(std::span<const Index> rows, const double* pivot) {
   const MatrixView& x = batch_.x;
   // Either the next run is prefetched, or where that is too large, this one's next columns.
   const bool next_run_fits = capacity_ * row_bytes(x) <= prefetched_bytes;
@@ -115,7 +149,8 @@ Run RunBuffer::centre(std::span<const Index> rows) {
           .total_weight = static_cast<double>(rows.size()),
           .first_slot = used_,
           .mean = mean_.data(),
-          .scatter = diagonal_ ? scatter_.data() : nullptr};
+          .scatter = diagonal_ ? scatter_.data() : nullptr,
+          .pivot = pivot};
   if (!batch_.weights.values.empty()) {
     run.weights = weights_.data();
     run.total_weight = 0;

@@ -13,7 +13,8 @@ namespace batchbayes::detail {
 
 /// Adds rows of one class at a time to moments, in runs that fit the cache. Each run is centred on
 /// its own mean. The term that the pairwise update adds for the distance between that mean and the
-/// class's is an outer product too, so it joins the run as one more row.
+/// class's is an outer product too, so it joins the run as one more row. Once a class has
+/// enough rows, narrow runs are centred on its mean so far instead, which spares a pass over them.
 class RunBuffer {
  public:
   static constexpr Index most_rows_ahead = ClassGroups::rows_after_last;
@@ -30,7 +31,9 @@ class RunBuffer {
   void fetch_meanwhile(Lookahead ahead) { ahead_ = ahead; }
 
  private:
-  Run centre(std::span<const Index> rows);
+  void add_about_mean(std::span<const Index> rows, ClassMoments& moments,
+                      std::vector<double>& scatter);
+  Run centre(std::span<const Index> rows, const double* pivot = nullptr);
   void gather(Run& run);
   void merge_full(const Run& run, ClassMoments& moments);
   void merge_diagonal(const Run& run, std::span<const Index> rows, ClassMoments& moments);
@@ -53,6 +56,7 @@ class RunBuffer {
   std::vector<double> root_weights_;
   std::vector<double> mean_;
   std::vector<double> scatter_;
+  std::vector<double> pivot_;
 };
 
 }  // namespace batchbayes::detail
