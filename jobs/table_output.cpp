@@ -51,8 +51,13 @@ std::string fingerprint_of_model(const Request& request) {
 
 }  // namespace
 
-JobFacts input_facts(const Request& request) {
+JobFacts input_facts(Request& request) {
   if (!TableWriter::is_folder(request.output)) return {};
+  std::vector<std::string>& keep = request.read.keep;
+  for (const std::string& key : request.write.folder.partition_by) {
+    const bool is_a_result = key == "prediction" || key == "top1_class";
+    if (!is_a_result && std::ranges::count(keep, key) == 0) keep.push_back(key);
+  }
   const Tables& data = request.data;
   const FolderOptions& folder = request.write.folder;
   const bool is_fleeting = !data.can_be_read_twice();
@@ -73,11 +78,6 @@ JobFacts input_facts(const Request& request) {
 }
 
 TableReader open_reader_for_table(Request& request, JobFacts& facts) {
-  std::vector<std::string>& keep = request.read.keep;
-  for (const std::string& key : request.write.folder.partition_by) {
-    const bool is_a_result = key == "prediction" || key == "top1_class";
-    if (!is_a_result && std::ranges::count(keep, key) == 0) keep.push_back(key);
-  }
   TableReader reader = open_reader(request, &request.model.value().schema());
   if (!reader.reads_folder_columns()) return reader;
   detail::Checksum checksum;

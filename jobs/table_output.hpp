@@ -9,10 +9,11 @@ namespace batchbayes::jobs {
 using JobFacts = std::map<std::string, std::string>;
 
 /// The facts of the request's data, if its output is a folder. For a table in memory this takes a
-/// pass of its own, so it comes before the job's reader is opened.
-JobFacts input_facts(const Request& request);
+/// pass of its own, so it comes before the job's reader is opened. It has the request keep the
+/// input columns that the folder is partitioned by.
+JobFacts input_facts(Request& request);
 
-/// It also keeps the input columns that the output is partitioned by, and adds to the facts.
+/// It adds the folders of the inputs to the facts, if they give columns.
 TableReader open_reader_for_table(Request& request, JobFacts& facts);
 
 std::vector<OutputColumn> kept_columns(const Request& request, const TableReader& reader);

@@ -24,9 +24,11 @@ const char* logged_table_in(const fs::path& folder) {
     for (const detail::Entry& entry : detail::entries_in(folder / "metadata")) {
       if (entry.name.find(".metadata.json") != std::string::npos) return "Iceberg";
     }
-  } catch (const FileError&) {
-    // One may have the right to read only what lies below.
-    return nullptr;
+  } catch (const FileError& error) {
+    // One may have the right to read only what lies below. Any other fault settles nothing.
+    const bool is_denied =
+        std::string_view(error.what()).find("ACCESS_DENIED") != std::string::npos;
+    if (detail::is_stored(folder) && !is_denied) throw;
   }
   return nullptr;
 }

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -11,11 +12,12 @@ import pyarrow as pa
 from sklearn.base import clone
 
 from batchbayes import _core, _jobs
-from batchbayes._arrays import Array, host_rows
+from batchbayes._arrays import Array, host_rows, to_host
 from batchbayes._base import Classifier, prepared
 from batchbayes._fitted import Options, Placement, read_only
 from batchbayes._generative import merged_classes
 from batchbayes._labels import Labels
+from batchbayes._messages import DataWarning
 from batchbayes._preparing import Preparing
 from batchbayes._tables import Predictions, Stream, is_path
 
@@ -36,6 +38,7 @@ class Partitions(Protocol):
     """Labelled rows, wherever an engine keeps them."""
 
     has_text: bool
+    has_weights: bool
 
     def reduce(
         self, step: Callable[..., Any], combine: Combine, estimator: Classifier, *shared: Any
@@ -130,7 +133,61 @@ def _answer(
     return _core.answer(query, batch, placement)
 
 
-def fit(estimator: Estimator, partitions: Partitions) -> Estimator:
+def _step_on_good_rows(
+    step: Callable[..., Any], columns: int, estimator: Classifier, *arguments: Any
+) -> tuple[Any, int]:
+    """The last `columns` arguments are X, y and any weights. It also counts the bad rows."""
+    shared, (X, *beside) = arguments[:-columns], arguments[-columns:]
+    rows, _ = estimator._read(to_host(X), reset=True)
+    weights = np.array(beside[1], float) if len(beside) > 1 else np.ones(rows.shape[0])
+    good = ~pa.array(beside[0], from_pandas=True).is_null().to_numpy(zero_copy_only=False)
+    schema = estimator._schema(rows, None, Labels(None, None, None))
+    good[_core.bad_rows(rows, weights, schema, estimator._ordered_options(None))] = False
+    if not good.all():
+        X = X.filter(good) if isinstance(X, pa.Table) else X[good]
+        beside = [column[good] for column in beside]
+    # Labels with gaps may have come as objects.
+    beside = [one.infer_objects() if hasattr(one, "infer_objects") else one for one in beside]
+    return step(estimator, *shared, X, *beside) if good.any() else None, int((~good).sum())
+
+
+def _combine_counted(combine: Combine, parts: Sequence[tuple[Any, int]]) -> tuple[Any, int]:
+    results, counts = zip(*parts, strict=True)
+    return combined(combine, results), sum(counts)
+
+
+class _GoodRows:
+    """The partitions without their bad rows, which each pass counts."""
+
+    def __init__(self, partitions: Partitions) -> None:
+        self._all = partitions
+        self.has_text, self.has_weights = partitions.has_text, partitions.has_weights
+        self.bad_rows = 0
+
+    def reduce(
+        self, step: Callable[..., Any], combine: Combine, estimator: Classifier, *shared: Any
+    ) -> Any:
+        screened = functools.partial(_step_on_good_rows, step, 3 if self.has_weights else 2)
+        counted = functools.partial(_combine_counted, combine)
+        result, self.bad_rows = self._all.reduce(screened, counted, estimator, *shared) or (None, 0)
+        if result is None and self.bad_rows:
+            raise ValueError(f"all {self.bad_rows} rows are bad; on_bad_row='error' says why")
+        return result
+
+
+def fit(estimator: Estimator, partitions: Partitions, on_bad_row: str) -> Estimator:
+    if on_bad_row == "error":
+        return _fit(estimator, partitions)
+    if on_bad_row != "skip":
+        raise ValueError(f"on_bad_row is {on_bad_row!r}; give 'error' or 'skip'")
+    good = _GoodRows(partitions)
+    _fit(estimator, good)
+    if count := good.bad_rows:
+        warnings.warn(f"{count} bad row{'s' * (count > 1)} skipped", DataWarning, stacklevel=3)
+    return estimator
+
+
+def _fit(estimator: Estimator, partitions: Partitions) -> Estimator:
     template = clone(estimator)
     preparation = _preparation_for(template, partitions)
     gathered = partitions.reduce(_gather, _merge, template, preparation)

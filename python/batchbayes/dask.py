@@ -40,6 +40,7 @@ def _run_step(shared: tuple[Any, ...], X: Any, *columns: Any) -> Any:
 class _Partitions:
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
         self._pieces = partitions_of(X, y, sample_weight)
+        self.has_weights = sample_weight is not None
         named = [one for one in (y, sample_weight) if isinstance(one, str)]
         types = X.dtypes.drop(named) if isinstance(X, dd.DataFrame) else []
         self.has_text = not all(map(pd.api.types.is_numeric_dtype, types))
@@ -55,15 +56,18 @@ class _Partitions:
         return parts[0].compute()
 
 
-def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
+def fit(
+    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, *, on_bad_row: str = "error"
+) -> Estimator:
     """Fits the estimator to all partitions, and returns it.
 
     For a data frame, `y` and `sample_weight` may name columns, which are then no features. Logistic
     regression passes over the rows many times, so persist them if they fit in the cluster's memory.
+    With `on_bad_row="skip"`, rows with an unusable value, label or weight are left out and counted.
     """
     if y is None:
         raise ValueError("y is None; give the labels")
-    return _distributed.fit(estimator, _Partitions(X, y, sample_weight))
+    return _distributed.fit(estimator, _Partitions(X, y, sample_weight), on_bad_row)
 
 
 def _score_block(X: Any, estimator: Classifier, method: str, empty: Array) -> Array:

@@ -60,6 +60,7 @@ class _Partitions:
     def __init__(self, frame: DataFrame, named: list[str]) -> None:
         self._frame = frame
         self._named = named
+        self.has_weights = len(named) > 1
         features = [field for field in to_arrow_schema(frame.schema) if field.name not in named]
         self.has_text = any(_holds_text(field.type) for field in features)
 
@@ -71,7 +72,9 @@ class _Partitions:
         def of_partition(batches: Iterable[Any]) -> Iterator[Any]:
             result = None
             for table in _pieces(batches):
-                columns = [table[name].to_pandas().rename(name) for name in named]
+                columns = [
+                    table[name].to_pandas(integer_object_nulls=True).rename(name) for name in named
+                ]
                 own = step(_in_task(estimator), *sent.value, table.drop_columns(named), *columns)
                 result = combined(combine, [result, own])
             place = TaskContext.get().partitionId()
@@ -92,11 +95,17 @@ class _Partitions:
 
 
 def fit(
-    estimator: Estimator, frame: DataFrame, label: str, sample_weight: str | None = None
+    estimator: Estimator,
+    frame: DataFrame,
+    label: str,
+    sample_weight: str | None = None,
+    *,
+    on_bad_row: str = "error",
 ) -> Estimator:
     """Fits the estimator to all partitions, and returns it. All other columns are features.
 
-    Logistic regression passes over the rows many times, so cache them if they fit.
+    Logistic regression passes over the rows many times, so cache them if they fit. With
+    `on_bad_row="skip"`, rows with an unusable value, label or weight are left out and counted.
     """
     if not isinstance(frame, DataFrame):
         raise TypeError(f"frame is a {type(frame).__name__}; give a Spark DataFrame")
@@ -105,7 +114,7 @@ def fit(
         name for name in named if not isinstance(name, str) or name not in frame.columns
     ]:
         raise ValueError(f"frame has no column {missing[0]!r}; name one of {frame.columns}")
-    return _distributed.fit(estimator, _Partitions(frame, named))
+    return _distributed.fit(estimator, _Partitions(frame, named), on_bad_row)
 
 
 def predict(model: Any, frame: DataFrame, *, keep: Sequence[str] = (), **options: Any) -> DataFrame:

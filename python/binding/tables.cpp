@@ -1,8 +1,10 @@
 // Data frames on their way to the library's table reader, by Arrow's C stream interface.
+#include <algorithm>
 #include <cmath>
 
 #include "conversions.hpp"
 #include "core/rows/value_names.hpp"
+#include "io/tables/binding/screening.hpp"
 
 namespace batchbayes::python {
 namespace {
@@ -66,6 +68,26 @@ std::vector<Index> feature_columns(nb::handle described, Names features) {
   return without_gil([&] { return TableReader(table, {}, &schema).feature_columns(); });
 }
 
+/// Of rows in host memory, by the rules of a job's reader.
+nb::object bad_rows(const Rows& rows, const HostVector<double>& weights, const nb::dict& columns,
+                    const nb::dict& given) {
+  const FitOptions fit = options_of(given);
+  Schema schema = schema_of(columns);
+  schema.families.resize(schema.features.size(),
+                         traits_of(fit.model).family.value_or(Family::gaussian));
+  for (std::size_t j = 0; j < schema.features.size(); ++j) {
+    if (std::ranges::count(fit.categorical, schema.features[j]) > 0)
+      schema.families[j] = Family::categorical;
+  }
+  ReadOptions options{.model = fit.model};
+  options.imputes = fit.impute != Imputation::none;
+  options.log1p = fit.log1p;
+  return to_numpy(without_gil([&] {
+    return detail::find_bad_rows(rows.x, std::span(weights.data(), weights.size()), schema,
+                                 options);
+  }));
+}
+
 }  // namespace
 
 TableStream stream_of(nb::handle described) {
@@ -83,6 +105,7 @@ TableStream stream_of(nb::handle described) {
 
 void bind_tables(nb::module_& module) {
   module.def("read_table", read_table);
+  module.def("bad_rows", bad_rows);
   module.def("feature_columns", feature_columns);
 }
 

@@ -175,3 +175,13 @@ def test_wrong_urls(program, rows, bucket):
         f"gs://{SECRET}@b/t",
     ):
         assert SECRET not in program.run(f"predict m {url}", status=2).stderr
+
+
+def test_only_a_lack_of_rights_hides_the_log_of_a_table(program, rows, bucket, server):
+    rows.to_parquet("0.parquet")
+    bucket.put("0.parquet", "table/day=1/0.parquet")
+    job = f"fit {bucket.url}/table/day=1/ --model lda --label y -o m"
+    server.fault = lambda method, url: "403 Forbidden" if "_delta_log" in url else None
+    program.run(job)
+    server.fault = lambda method, url: "400 Bad Request" if "_delta_log" in url else None
+    program.fails(job, "_delta_log")

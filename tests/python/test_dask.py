@@ -181,3 +181,20 @@ def test_losses_rankings_and_a_partition_of_bad_rows(blobs, policy):
     assert list(found.index) == list(found.id + 7)
     ranked = bb.dask.predict(model, da.from_array(x, (100, 3)), top_k=2).compute()
     assert list(ranked.top2_class) == list(model.predict_top_k(x, 2)[0][:, 1])
+
+
+@pytest.mark.parametrize("model", [bb.LinearDiscriminantAnalysis(), bb.LogisticRegression()])
+def test_a_fit_can_skip_bad_rows(blobs, model):
+    x, y = blobs(300)
+    table = pd.DataFrame(x).add_prefix("c").assign(y=np.array(["u", "v", "w"])[y % 3], w=1.5)
+    table.loc[:74, "c0"] = np.nan
+    table.loc[100, "c1"], table.loc[170, "y"], table.loc[299, "w"] = np.inf, None, -1
+    frame, good = dd.from_pandas(table, 4), table.drop([*range(75), 100, 170, 299])
+    with pytest.raises(ValueError, match=r"missing|infinite|weight"):
+        bb.dask.fit(clone(model), frame, "y", "w")
+    with pytest.warns(bb.DataWarning, match="78 bad rows skipped"):
+        found = bb.dask.fit(clone(model), frame, "y", "w", on_bad_row="skip")
+    rows = good.filter(like="c")
+    expect_same(found, clone(model).fit(rows, good.y, good.w), rows)
+    with pytest.raises(ValueError, match="all 75 rows are bad"):
+        bb.dask.fit(clone(model), frame.partitions[0], "y", "w", on_bad_row="skip")

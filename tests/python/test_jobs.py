@@ -138,6 +138,13 @@ def test_a_folder_is_resumed_only_for_the_same_rows(frame, model, peer, kind):
         bb.predict(model, KINDS[kind](frame.assign(id=frame.id[::-1].to_numpy())), **options)
 
 
+def test_a_folder_is_resumed_only_for_the_same_partition_keys(frame, model):
+    options = {"partition_by": "day", "output": "scores/", "resume": True}
+    bb.predict(model, frame.assign(day=frame.id % 2), **options)
+    with pytest.raises(ValueError, match="differs in the inputs"):
+        bb.predict(model, frame.assign(day=frame.id % 3), **options)
+
+
 @pytest.mark.usefixtures("either_arrow")
 @pytest.mark.parametrize("name", ["out.parquet", "out.arrow", "out.csv"])
 def test_bad_rows_with_kept_columns_of_any_type(frame, model, name):

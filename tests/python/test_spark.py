@@ -85,6 +85,19 @@ def test_logistic_regression_of_ml_vectors(spark, blobs):
     assert list(unnamed.prediction) == list(peer.predict(x))
 
 
+def test_a_fit_can_skip_bad_rows(spark, blobs):
+    x, y = blobs()
+    table = table_of(x, y).drop(columns="id").astype({"kind": "Int64"})
+    table.loc[3, "c0"], table.loc[90, "kind"] = np.nan, None
+    with pytest.warns(bb.DataWarning, match="2 bad rows skipped"):
+        model = bb.spark.fit(
+            bb.QuadraticDiscriminantAnalysis(), to_spark(spark, table), "kind", on_bad_row="skip"
+        )
+    expected = clone(model).fit(np.delete(x, [3, 90], 0), np.delete(y, [3, 90]))
+    np.testing.assert_array_equal(model.classes_, expected.classes_, strict=True)
+    np.testing.assert_allclose(model.covariance_, expected.covariance_, atol=1e-9)
+
+
 def test_a_retried_task_counts_once(spark, blobs, tmp_path):
     table = table_of(*blobs())
     mark = str(tmp_path / "failed")

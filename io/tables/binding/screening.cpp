@@ -2,6 +2,7 @@
 
 #include <tbb/parallel_for.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -14,6 +15,23 @@ namespace {
 
 bool is_categorical(const Schema& schema, Index feature) {
   return !schema.families.empty() && schema.families[feature] == Family::categorical;
+}
+
+ValueRules rules_of(const ReadOptions& options) {
+  ValueRules rules = value_rules_for(options.model);
+  rules.missing_allowed = rules.missing_allowed || options.marginalise || options.imputes;
+  return rules;
+}
+
+/// A flag for each feature, or none at all.
+std::vector<char> logged_features(const Schema& schema, const ReadOptions& options) {
+  std::vector<char> takes_log(options.log1p.empty() ? 0 : schema.features.size());
+  for (std::size_t j = 0; j < takes_log.size(); ++j)
+    takes_log[j] =
+        static_cast<char>(std::ranges::any_of(options.log1p, [&](const std::string& name) {
+          return is_named_by(schema.features[j], name);
+        }));
+  return takes_log;
 }
 
 void put_stand_ins(TableBatch& batch, const Schema& schema, bool takes_missing) {
@@ -35,35 +53,38 @@ void put_stand_ins(TableBatch& batch, const Schema& schema, bool takes_missing) 
 
 }  // namespace
 
-void screen_rows(TableBatch& batch, const Schema& schema, const ReadOptions& options) {
-  ValueRules rules = value_rules_for(options.model);
-  rules.missing_allowed = rules.missing_allowed || options.marginalise || options.imputes;
-  std::vector<char> takes_log(options.log1p.empty() ? 0 : batch.features);
-  for (std::size_t j = 0; j < takes_log.size(); ++j)
-    takes_log[j] =
-        static_cast<char>(std::ranges::any_of(options.log1p, [&](const std::string& name) {
-          return is_named_by(schema.features[j], name);
-        }));
-  const auto is_log1p = [&](Index j) { return !takes_log.empty() && takes_log[j] != 0; };
-  const MatrixView x = batch.x();
+std::vector<Index> find_bad_rows(const MatrixView& x, std::span<const double> weights,
+                                 const Schema& schema, const ReadOptions& options) {
+  const ValueRules rules = rules_of(options);
+  const std::vector<char> takes_log = logged_features(schema, options);
   const auto is_good = [&](Index row) {
-    const double weight = batch.weights.empty() ? 1 : batch.weights[row];
+    const double weight = weights.empty() ? 1 : weights[row];
     bool good = is_usable_weight(weight);
     for_each_stored(x, row, [&](Index j, double value) {
       good &= is_usable_value(value, rules.missing_allowed) &&
-              (rules.negative_allowed || !(value < 0)) && !(is_log1p(j) && value <= -1) &&
+              (rules.negative_allowed || !(value < 0)) &&
+              !(value <= -1 && !takes_log.empty() && takes_log[j] != 0) &&
               !(is_categorical(schema, j) && std::floor(value) < value);
     });
     return good || weight == 0;
   };
-  std::vector<char> good(batch.rows);
-  tbb::parallel_for(Index{0}, batch.rows,
+  std::vector<char> good(x.rows);
+  tbb::parallel_for(Index{0}, x.rows,
                     [&](Index row) { good[row] = static_cast<char>(is_good(row)); });
-  for (const Index row : batch.bad_rows) good[row] = 1;
   std::vector<Index> bad_rows;
-  for (Index row = 0; row < batch.rows; ++row) {
+  for (Index row = 0; row < x.rows; ++row) {
     if (good[row] == 0) bad_rows.push_back(row);
   }
+  return bad_rows;
+}
+
+void screen_rows(TableBatch& batch, const Schema& schema, const ReadOptions& options) {
+  const ValueRules rules = rules_of(options);
+  const std::vector<char> takes_log = logged_features(schema, options);
+  const MatrixView x = batch.x();
+  std::vector<Index> bad_rows = find_bad_rows(x, batch.weights, schema, options);
+  std::erase_if(bad_rows,
+                [&](Index row) { return std::ranges::binary_search(batch.bad_rows, row); });
   RowProblems problems;
   const Index explained = options.explains_bad_rows ? batch.rows : 1;
   tbb::parallel_for(Index{0}, std::min(explained, std::ssize(bad_rows)), [&](Index i) {
@@ -73,7 +94,7 @@ void screen_rows(TableBatch& batch, const Schema& schema, const ReadOptions& opt
       if (!batch.weights.empty()) check_weight(row, batch.weights[row]);
       check_values(x.slice(row, 1), {}, rules, row);
       for_each_stored(x, row, [&](Index j, double value) {
-        check_cell(row, j, value, true, is_log1p(j));
+        check_cell(row, j, value, true, !takes_log.empty() && takes_log[j] != 0);
         if (is_categorical(schema, j) && !std::isnan(value))
           category_name(x, {row * x.columns + j, value});
       });
