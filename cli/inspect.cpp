@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include <batchbayes/projection.hpp>
+#include <batchbayes/statistics.hpp>
 
 #include "command.hpp"
 #include "inspect_columns.hpp"
@@ -24,6 +25,8 @@ Json options_to_json(FitOptions options) {
         option.field.get());
   }
   if (options.priors.empty()) json["priors"] = options.uniform_priors ? "uniform" : "frequencies";
+  if (!options.feature_alphas.empty()) json["alpha"] = options.feature_alphas;
+  json.erase("keep_statistics");
   if (options.balanced_classes) json["class_weights"] = "balanced";
   if (options.shrinkage_rule != ShrinkageRule::fixed)
     json["shrinkage"] = to_string(options.shrinkage_rule);
@@ -120,6 +123,8 @@ Json to_json(const Model& model) {
             {"class_weights", json_rows(model.class_weights(), model.class_count(), json_count)[0]},
             {"priors", json_rows(model.priors(), model.class_count())[0]}};
   if (!model.schema().missing.empty()) json["missing"] = model.schema().missing;
+  if (model.statistics())
+    json["statistics"] = {{"readable_rows", model.statistics()->readable_rows()}};
   if (model.preparation()) json["columns"] = columns_to_json(*model.preparation());
   if (const Calibration* calibration = model.calibration()) {
     const std::vector<double>& weights = calibration->held_out_weights;
@@ -238,6 +243,9 @@ void print_summary(const Model& model) {
   }
   for (const std::string& line : describe_choices(model, model.features().size()))
     fmt::print("{}\n", shown(line));
+  if (model.statistics())
+    fmt::print("it has kept its statistics, which hold {} training rows as they are\n",
+               model.statistics()->readable_rows());
   for (const std::string& warning : model.warnings()) fmt::print("warning: {}\n", shown(warning));
 
   fmt::print("\n");

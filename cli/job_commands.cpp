@@ -46,7 +46,8 @@ class JobCommand final : public Command {
         "CSV (gzipped too), Parquet, Arrow, JSON lines, NPY or LIBSVM files; folders of them; or - "
         "for "
         "standard input";
-    static const std::string with_statistics = tables + "; and .stats files";
+    static const std::string with_statistics =
+        tables + "; .stats files; and models that have kept their statistics";
     const bool learns = verb_ == Verb::fit || verb_ == Verb::stats || verb_ == Verb::tune;
     Options options = jobs::options_of(verb_, request_);
     if (verb_ != Verb::sample)

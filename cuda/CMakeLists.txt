@@ -16,6 +16,7 @@ set(host_sources
   fit/mixer.cpp
   fit/objective.cpp
   fit/outer_products.cpp
+  fit/products.cpp
   fit/row_grouper.cpp
   fit/row_pile.cpp
   fit/scatter_store.cpp

@@ -1,6 +1,7 @@
 #include "cuda/cuda_backend.hpp"
 
 #include "cuda/fit/factors.hpp"
+#include "cuda/fit/products.hpp"
 #include "cuda/kernels/logistic.hpp"
 #include "cuda/runtime/memory.hpp"
 
@@ -48,6 +49,11 @@ class CudaBackend final : public detail::ComputeBackend {
       transfer(pieces, cudaMemcpyHostToDevice, stream);
     };
     return cuda::invert_factors(upload_some, covariances, order, stream);
+  }
+
+  void multiply(std::span<const detail::Product> products) const override {
+    const DeviceScope scope(device_);
+    cuda::form_products(products, Stream());
   }
 
   [[nodiscard]] std::unique_ptr<detail::FormScorer> make_scorer(detail::ScoreForms forms,

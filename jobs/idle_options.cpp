@@ -51,6 +51,7 @@ void add_lacks_of_work(Verb verb, const Request& request, const TableReader* rea
   if (request.tune.folds == TuneOptions::leave_one_out)
     lacks[shuffle] = "leaving out one row at a time needs no shuffle";
   if (traits_of(fit.model).generative && !fit.calibrate &&
+      !(fit.keep_statistics && fit.shrinkage_rule != ShrinkageRule::fixed) &&
       (reader == nullptr || !needs_preparation(reader->schema(), fit)))
     lacks[passes] = "this fit keeps no rows";
   if (verb == Verb::predict && !request.threshold)

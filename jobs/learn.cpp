@@ -1,4 +1,5 @@
 // The jobs that learn from labelled rows: fit, stats and tune.
+#include "core/base/say.hpp"
 #include "jobs/idle_options.hpp"
 #include "jobs/training_input.hpp"
 
@@ -10,6 +11,26 @@ Index rows_in(const Statistics& statistics) {
   Index rows = 0;
   for (Index k = 0; k < std::ssize(statistics.classes()); ++k) rows += statistics.rows(k);
   return rows;
+}
+
+Diagnostic holds_rows(const std::filesystem::path& file, const Statistics& statistics) {
+  return say("{} holds {} of the training rows as they are, so share it only as you would those",
+             file.string(), statistics.readable_rows());
+}
+
+void save(const Model& model, const Request& request) {
+  const Statistics* statistics = model.statistics().get();
+  const ShrinkageRule rule = model.options().shrinkage_rule;
+  if (statistics != nullptr &&
+      (rule == ShrinkageRule::ledoit_wolf || rule == ShrinkageRule::by_class))
+    warn(request.execution.on_warning,
+         say("[[shrinkage={}]] needs the rows themselves, so a fit that adds to this model may "
+             "have to use [[shrinkage=oas]] or a number",
+             to_string(rule)));
+  if (request.output.empty()) return;
+  save_model(model, request.output);
+  if (statistics != nullptr && statistics->readable_rows() > 0)
+    warn(request.execution.on_warning, holds_rows(request.output, *statistics));
 }
 
 }  // namespace
@@ -30,7 +51,11 @@ Result<Model> fit(Request request) {
       input.read(sink);
       if (rows == 0) count_rows(pipeline.good_rows());
     };
-    return batchbayes::fit(source, input.schema(), options, execution, &execution.backend);
+    Model model = batchbayes::fit(source, input.schema(), options, execution, &execution.backend);
+    if (!model.statistics()) return model;
+    const auto statistics = std::make_shared<Statistics>(*model.statistics());
+    input.record_in(*statistics);
+    return model.with_statistics(statistics);
   };
   const auto fit_from_statistics = [&] {
     Statistics statistics = input.gather();
@@ -46,7 +71,7 @@ Result<Model> fit(Request request) {
   std::optional<Model> model;
   pipeline.compute([&] { model = needs_passes ? fit_in_passes() : fit_from_statistics(); });
   warn_of_idle_options(request, model.value());
-  if (!request.output.empty()) pipeline.write([&] { save_model(model.value(), request.output); });
+  pipeline.write([&] { save(model.value(), request); });
   return {model.value(), pipeline.summary(rows, execution.backend)};
 }
 
@@ -57,7 +82,10 @@ Result<Statistics> stats(Request request) {
         "fit` all the files");
   Pipeline pipeline(request);
   Statistics statistics = TrainingInput(Verb::stats, request, pipeline).gather();
-  if (!request.output.empty()) pipeline.write([&] { save_statistics(statistics, request.output); });
+  if (!request.output.empty()) {
+    pipeline.write([&] { save_statistics(statistics, request.output); });
+    if (statistics.readable_rows() > 0) pipeline.note(holds_rows(request.output, statistics));
+  }
   pipeline.report_bad_rows("left out");
   const Summary summary = pipeline.summary(rows_in(statistics), request.execution.backend);
   return {std::move(statistics), summary};
@@ -78,7 +106,7 @@ Result<Tuning> tune(Request request) {
   warn_of_idle_options(request, tuning.model);
   pipeline.report_bad_rows("left out");
   pipeline.write([&] {
-    if (!request.output.empty()) save_model(tuning.model, request.output);
+    save(tuning.model, request);
     if (!request.report.empty()) write_tuning_report(tuning, request.report);
   });
   const Summary summary = pipeline.summary(std::ssize(tuning.fold_of_row), tuning.backend);

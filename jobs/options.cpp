@@ -184,9 +184,7 @@ Options model_options(Verb verb, Request& request) {
     return verb == Verb::stats || option.name == "pooling" || option.name == "shrinkage" ||
            option.name == "l2" || std::ranges::none_of(all_models(), is_tuned_with);
   });
-  for (const Option& option : options) {
-    if (option.shapes_statistics) request.unstated.insert(option.name);
-  }
+  for (const Option& option : options) request.unstated.insert(option.name);
   return options;
 }
 

@@ -32,7 +32,7 @@ bool are_all_among(const std::vector<std::string>& names, const std::vector<std:
 }  // namespace
 
 TrainingInput::TrainingInput(Verb verb, Request& request, Pipeline& pipeline)
-    : request_(request), pipeline_(pipeline) {
+    : request_(request), verb_(verb), pipeline_(pipeline) {
   if (request.data.empty()) throw UsageError("no data is given; name at least one file");
   settle_files(request);
   for (const fs::path& output : {request.output, request.report}) {
@@ -69,7 +69,8 @@ TrainingInput::TrainingInput(Verb verb, Request& request, Pipeline& pipeline)
         say("the folders' columns are no features: {}; to use one, name it in "
             "[[categorical]] or [[features]]",
             fmt::to_string(fmt::join(reader_->unused_folder_columns(), ", "))));
-  if (reader_ && (saved_ || verb == Verb::stats)) provenance_ = provenance_of(request, *reader_);
+  if (reader_ && (saved_ || verb == Verb::stats || request.fit.keep_statistics))
+    provenance_ = provenance_of(request, *reader_);
   std::vector<Provenance> all = saved_ ? saved_->provenance() : std::vector<Provenance>();
   if (provenance_) all.push_back(*provenance_);
   check_provenance(all, verb == Verb::fit, request.execution.on_warning);
@@ -96,6 +97,9 @@ void TrainingInput::take_over_from_saved() {
     }
   }
   schema_ = saved.schema();
+  // Statistics list the families only where those are mixed.
+  if (traits_of(saved.kind()).family == Family::categorical)
+    schema_.families.assign(schema_.features.size(), Family::categorical);
   if (const auto& survey = saved.data_in_place().survey) {
     FitOptions& options = request_.fit;
     const FitOptions asked = options;
@@ -138,6 +142,34 @@ std::vector<std::string> TrainingInput::chosen_features(const Schema& saved) con
   return features;
 }
 
+Statistics TrainingInput::go_on_from(const Model& model, const std::string& name) {
+  if (!traits_of(model.kind()).has_statistics())
+    throw DataError(
+        say("{} is a logistic regression, which cannot take further rows; fit all the rows again",
+            name));
+  if (!model.statistics())
+    throw DataError(
+        say("{} is a model without its statistics, so it cannot take further rows; fit it again "
+            "with [[keep_statistics]]",
+            name));
+  if (model.calibration() != nullptr && verb_ == Verb::fit)
+    warn(request_.execution.on_warning,
+         say("the calibration of {} does not carry over; calibrate the new model", name));
+  FitOptions earlier = model.options();
+  earlier.keep_statistics = true;
+  earlier.calibrate = false;
+  const Options from = fit_option_table(earlier);
+  const Options to = fit_option_table(request_.fit);
+  // Another kind of model has other options.
+  const bool is_alike = request_.unstated.contains("model") || request_.fit.model == earlier.model;
+  for (std::size_t i = 0; i < to.size() && is_alike; ++i) {
+    if (request_.unstated.contains(to[i].part_of.empty() ? to[i].name : to[i].part_of))
+      to[i].set(from[i].field.get());
+  }
+  std::erase_if(request_.unstated, [](std::string_view option) { return option != "binarize"; });
+  return *model.statistics();
+}
+
 void TrainingInput::add_statistics(detail::InputFile file) {
   const std::string name = file.name();
   FitOptions& options = request_.fit;
@@ -147,7 +179,9 @@ void TrainingInput::add_statistics(detail::InputFile file) {
   if (!request_.read.families.empty())
     throw UsageError(
         "the families in .stats files are settled; give them to `batchbayes stats` instead");
-  Statistics statistics = detail::load_statistics(std::move(file));
+  Statistics statistics = detail::is_model_file(file)
+                              ? go_on_from(detail::load_model(std::move(file)), name)
+                              : detail::load_statistics(std::move(file));
   if (request_.unstated.erase("model") > 0) options.model = statistics.kind();
   try {
     if (!statistics.classes().empty()) {
@@ -232,6 +266,10 @@ void TrainingInput::read(const BatchSink& sink) {
   });
 }
 
+void TrainingInput::record_in(Statistics& statistics) const {
+  if (provenance_) statistics.record(*provenance_);
+}
+
 Statistics TrainingInput::gather() {
   if (!request_.data.empty()) {
     Accumulator accumulator(request_.fit, schema_, request_.execution);
@@ -240,7 +278,7 @@ Statistics TrainingInput::gather() {
     });
     request_.execution.backend = accumulator.backend();
     Statistics fresh = std::move(accumulator).statistics();
-    if (provenance_) fresh.record(*provenance_);
+    record_in(fresh);
     if (!saved_) return fresh;
     saved_->merge(fresh);
   }

@@ -1,4 +1,5 @@
-// The inputs of the jobs that learn: tables of labelled rows, and statistics files.
+// The inputs of the jobs that learn: tables of labelled rows, statistics files, and models that
+// have kept their statistics.
 #pragma once
 
 #include <batchbayes/fit.hpp>
@@ -21,9 +22,13 @@ class TrainingInput {
   void read(const BatchSink& sink);
   /// Of all inputs together. It settles the request's backend.
   Statistics gather();
+  /// Notes in statistics of the tables which those were.
+  void record_in(Statistics& statistics) const;
 
  private:
   void add_statistics(detail::InputFile file);
+  /// Its statistics. The fit takes over those of its options that the request leaves unstated.
+  Statistics go_on_from(const Model& model, const std::string& name);
   /// Gives saved statistics of LIBSVM files those of these features that they lack.
   void widen_saved(const std::vector<std::string>& features);
   void take_over_from_saved();
@@ -31,6 +36,7 @@ class TrainingInput {
   void open_tables();
 
   Request& request_;
+  Verb verb_;
   Pipeline& pipeline_;
   std::optional<Statistics> saved_;
   Schema schema_;

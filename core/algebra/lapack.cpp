@@ -22,6 +22,9 @@ void sgemm_(const char* a_form, const char* b_form, const int* rows, const int* 
             const int* depth, const float* scale, const float* a, const int* a_stride,
             const float* b, const int* b_stride, const float* kept, float* product,
             const int* stride, std::size_t, std::size_t);
+void dgemv_(const char* form, const int* rows, const int* columns, const double* scale,
+            const double* a, const int* a_stride, const double* x, const int* x_step,
+            const double* kept, double* product, const int* step, std::size_t);
 void dsyrk_(const char* triangle, const char* form, const int* order, const int* depth,
             const double* scale, const double* a, const int* a_stride, const double* kept,
             double* product, const int* stride, std::size_t, std::size_t);
@@ -72,30 +75,10 @@ constexpr double zero = 0;
 }
 #endif
 
-/// OpenBLAS's own threads would compete with ours, and their number would change the bits. The
-/// setting is the whole process's, so the last user puts it back.
-class SerialBlas {
- public:
-  SerialBlas() {
-    const std::scoped_lock lock(mutex);
-    if (users++ > 0 || openblas_set_num_threads == nullptr) return;
-    saved_threads = openblas_get_num_threads();
-    if (saved_threads > 1) openblas_set_num_threads(1);
-  }
-
-  SerialBlas(const SerialBlas&) = delete;
-  SerialBlas& operator=(const SerialBlas&) = delete;
-
-  ~SerialBlas() {
-    const std::scoped_lock lock(mutex);
-    if (--users == 0 && saved_threads > 1) openblas_set_num_threads(saved_threads);
-  }
-
- private:
-  static inline std::mutex mutex;
-  static inline int users = 0;
-  static inline int saved_threads = 1;
-};
+// The number of OpenBLAS's threads is the whole process's, so the last user puts it back.
+std::mutex blas_mutex;
+int blas_users = 0;
+int saved_blas_threads = 1;
 
 /// Room for a packed matrix in full. Only the triangle is ever set.
 struct Square {
@@ -218,7 +201,76 @@ void square_with(Gemm gemm, const T* a, Index order, T* result) {
   gemm("N", "N", &size, &size, &size, &scale, a, &size, a, &size, &kept, result, &size, 1, 1);
 }
 
+void form_product(const Product& product) {
+  // Below this order, dsyrk's preparations cost more than the half that it saves.
+  constexpr int least_symmetric_order = 128;
+  constexpr int adjacent = 1;
+  const auto& [a, b, result, over_rows] = product;
+  const int rows = static_cast<int>(a.count);
+  const int others = static_cast<int>(b.count);
+  const int width = static_cast<int>(a.columns);
+  if (over_rows && width >= least_symmetric_order) {
+    dsyrk_("U", "N", &width, &rows, &one, a.values, &width, &zero, result, &width, 1, 1);
+  } else if (over_rows) {
+    dgemm_("N", "T", &width, &width, &rows, &one, a.values, &width, a.values, &width, &zero, result,
+           &width, 1, 1);
+  } else if (rows == 1) {
+    // Some releases multiply what was there by zero, instead of overwriting it.
+    std::fill_n(result, others, 0);
+    dgemv_("T", &width, &others, &one, b.values, &width, a.values, &adjacent, &one, result,
+           &adjacent, 1);
+  } else {
+    dgemm_("T", "N", &others, &rows, &width, &one, b.values, &width, a.values, &width, &zero,
+           result, &others, 1, 1);
+  }
+}
+
 }  // namespace
+
+SerialBlas::SerialBlas() {
+  const std::scoped_lock lock(blas_mutex);
+  if (blas_users++ > 0 || openblas_set_num_threads == nullptr) return;
+  saved_blas_threads = openblas_get_num_threads();
+  if (saved_blas_threads > 1) openblas_set_num_threads(1);
+}
+
+SerialBlas::~SerialBlas() {
+  const std::scoped_lock lock(blas_mutex);
+  if (--blas_users == 0 && saved_blas_threads > 1) openblas_set_num_threads(saved_blas_threads);
+}
+
+void form_products(std::span<const Product> products) {
+  const SerialBlas serial;
+  Array<double> stacked;
+  Array<double> results;
+  while (!products.empty()) {
+    const Product& first = products[0];
+    const auto end = std::ranges::find_if(products.subspan(1), [&](const Product& other) {
+      return first.over_rows || other.over_rows || other.b.values != first.b.values ||
+             other.b.count != first.b.count;
+    });
+    const std::span sharing(products.begin(), end);
+    products = {end, products.end()};
+    if (sharing.size() == 1) {
+      form_product(first);
+      continue;
+    }
+    // One product reads their common factor only once.
+    Index rows = 0;
+    for (const Product& one : sharing) rows += one.a.count;
+    stacked.resize(rows * first.b.columns);
+    results.resize(rows * first.b.count);
+    double* to = stacked.data();
+    for (const Product& one : sharing)
+      to = std::copy_n(one.a.values, one.a.count * one.a.columns, to);
+    form_product({{stacked, first.b.columns}, first.b, results.data()});
+    const double* from = results.data();
+    for (const Product& one : sharing) {
+      std::copy_n(from, one.a.count * one.b.count, one.result);
+      from += one.a.count * one.b.count;
+    }
+  }
+}
 
 std::vector<double> times(Rows a, Rows b) { return product(a, b, "N", b.columns); }
 

@@ -1,4 +1,5 @@
-// Dense algebra on the host, for matrices that are the size of a model. Each call takes one thread.
+// Dense algebra on the host, for matrices that are the size of a model. A call takes one thread,
+// but for large factorisations.
 #pragma once
 
 #include <span>
@@ -35,6 +36,28 @@ void square_of(const float* a, Index order, float* product);
 void square_of(const double* a, Index order, double* product);
 /// Adds scale a' a.
 void add_outer_products(std::span<double> packed, Rows a, double scale);
+
+/// One of several independent products, whose row-major result is a b', or with `over_rows` the
+/// lower triangle of a' a.
+struct Product {
+  Rows a;
+  Rows b;
+  double* result;
+  bool over_rows = false;
+};
+
+void form_products(std::span<const Product> products);
+
+/// While one lives, OpenBLAS keeps to one thread: its own would compete with ours, and their number
+/// would change the bits. Every call here holds one. A job of many small calls holds one
+/// throughout, so that the setting does not change back and forth.
+class SerialBlas {
+ public:
+  SerialBlas();
+  SerialBlas(const SerialBlas&) = delete;
+  SerialBlas& operator=(const SerialBlas&) = delete;
+  ~SerialBlas();
+};
 
 struct Eigensystem {
   std::vector<double> values;   ///< Descending.

@@ -11,6 +11,7 @@
 #include <batchbayes/benchmark.hpp>
 #include <batchbayes/execution.hpp>
 
+#include "core/algebra/lapack.hpp"
 #include "core/algebra/moments.hpp"
 #include "core/backend/category_tables.hpp"
 #include "core/backend/held_out_loss.hpp"
@@ -236,6 +237,8 @@ class ComputeBackend : public std::enable_shared_from_this<ComputeBackend> {
   /// with unspecified values.
   [[nodiscard]] virtual std::vector<Breakdown> invert_factors(
       std::span<PackedMatrix* const> covariances, Index order) const = 0;
+  /// Of matrices in host memory, none of them empty.
+  virtual void multiply(std::span<const Product> products) const { form_products(products); }
   [[nodiscard]] virtual std::unique_ptr<FormScorer> make_scorer(ScoreForms forms,
                                                                 Index tile_rows) const = 0;
   [[nodiscard]] virtual std::unique_ptr<CategoryEncoder> make_encoder() const = 0;

@@ -42,6 +42,15 @@ OptionField share_or_rule(FitOptions& options) {
   return {OptionField::Type::text, set, [&options] { return options.shrinkage; }};
 }
 
+OptionField alpha_or_alphas(FitOptions& options) {
+  const auto set = [&options](std::string_view name, const OptionValue& value) {
+    const auto alphas = option_as<std::vector<double>>(name, value);
+    if (alphas.size() == 1) options.alpha = alphas[0];
+    if (alphas.size() != 1) options.feature_alphas = alphas;
+  };
+  return {OptionField::Type::text, set, [&options] { return options.alpha; }};
+}
+
 void check_range(const Option& option, const OptionValue& value) {
   if (option.range == Range::any || std::holds_alternative<std::monostate>(value)) return;
   const char* lead = std::holds_alternative<std::vector<double>>(value) ? "one of " : "";
@@ -49,7 +58,8 @@ void check_range(const Option& option, const OptionValue& value) {
     if (std::isfinite(number) && (option.range == Range::finite || number >= 0) &&
         (option.range != Range::share || number <= 1))
       continue;
-    throw UsageError(say("{}[[{}]] is {}; give {}", lead, option.name, number,
+    throw UsageError(say("{}[[{}]] is {}; give {}", lead,
+                         option.part_of.empty() ? option.name : option.part_of, number,
                          option.range == Range::share    ? "a value from 0 to 1"
                          : option.range == Range::finite ? "a finite value"
                                                          : "a finite value of 0 or more"));
@@ -77,6 +87,10 @@ void check_priors(const FitOptions& options) {
   if (is_set && options.prior_smoothing > 0)
     throw UsageError(
         say("[[prior_smoothing]] applies to class counts, not to [[priors]]; drop one of them"));
+  if ((options.distance_only || traits_of(options.model).of_complements) &&
+      options.prior_smoothing > 0)
+    throw UsageError(say(
+        "this model's priors are equal, so [[prior_smoothing]] has nothing to do; leave it out"));
   if (!traits_of(options.model).generative && (is_set || options.prior_smoothing > 0))
     throw UsageError(say("logistic regression has no priors; use [[class_weights]]"));
 }
@@ -124,6 +138,14 @@ Options fit_option_table(FitOptions& options) {
        &Traits::has_matrices},
       {"components", &options.components, "N", "Use only the first N Fisher components",
        non_negative, &Traits::has_pooled_matrix},
+      {"pseudo_inverse", &options.pseudo_inverse, "T",
+       "Fit a singular covariance, without its directions of a standardised deviation up to T (try "
+       "1e-4)",
+       non_negative, &Traits::has_pooled_matrix},
+      {"correlation", &options.correlation, "", "Keep only the correlations of each covariance",
+       any, &Traits::has_class_matrices},
+      {"distance_only", &options.distance_only, "",
+       "Decide for the nearest class, without determinants", any, &Traits::has_class_matrices},
       {"centroid_shrinkage", &options.centroid_shrinkage, "DELTA",
        "Nearest shrunken centroids, for gaussian-nb at a pooling of 1", non_negative},
       {"var_smoothing", &options.var_smoothing, "V",
@@ -139,9 +161,27 @@ Options fit_option_table(FitOptions& options) {
        "mle or unbiased",
        any,
        &Traits::has_gaussians},
-      {"alpha", &options.alpha, "A", "Added to each count of a discrete feature", non_negative,
+      {"alpha", alpha_or_alphas(options), "A",
+       "Added to each count of a discrete feature; or one for each feature", non_negative,
        &Traits::has_counts},
+      {.name = "feature_alphas",
+       .field = &options.feature_alphas,
+       .range = non_negative,
+       .applies_to = &Traits::has_counts,
+       .part_of = "alpha"},
+      {.name = "normalise_weights",
+       .field = &options.normalise_weights,
+       .help = "Have each class's word weights add up to 1",
+       .applies_to = &Traits::weighs_complements,
+       .alias = "normalize_weights"},
       {"l2", &options.l2, "X", "The penalty, 1 / C; default: 0", non_negative,
+       &Traits::is_discriminative},
+      {"l1", &options.l1, "X", "The penalty on absolute values, which makes coefficients 0",
+       non_negative, &Traits::is_discriminative},
+      {"no_intercept", &options.no_intercept, "", "Hold the intercepts at 0", any,
+       &Traits::is_discriminative},
+      {"intercept_scaling", &options.intercept_scaling, "S",
+       "Penalise the intercept as a feature of this value, as LIBLINEAR does", non_negative,
        &Traits::is_discriminative},
       {"class_weights",
        numbers_or_word(options.class_weights, "balanced", options.balanced_classes), "W,V",
@@ -181,6 +221,8 @@ Options fit_option_table(FitOptions& options) {
        .shapes_statistics = true,
        .alias = "standardize"},
       {"calibrate", &options.calibrate, "", "Calibrate the posteriors by cross-validation"},
+      {"keep_statistics", &options.keep_statistics, "",
+       "Store what a later fit needs to add rows to this model", any, &Traits::has_statistics},
   };
   // In naive-bayes, the data settles which families there are.
   for (Option& option : table) {
@@ -205,6 +247,9 @@ void FitOptions::validate() const {
   }
   check_priors(*this);
   check_shrinkage(*this);
+  if (no_intercept && intercept_scaling > 0)
+    throw UsageError(
+        say("[[no_intercept]] leaves nothing for [[intercept_scaling]]; drop one of them"));
   if (balanced_classes && !class_weights.empty())
     throw UsageError("class weights are both given and balanced; choose one");
 }

@@ -20,6 +20,11 @@ constexpr auto models = std::to_array<ModelTraits>({
     {ModelKind::multinomial_nb, "multinomial-nb", none, Family::multinomial},
     {ModelKind::naive_bayes, "naive-bayes", diagonal, Family::automatic},
     {.kind = ModelKind::logistic, .name = "logistic", .covariance = none, .generative = false},
+    {.kind = ModelKind::complement_nb,
+     .name = "complement-nb",
+     .covariance = none,
+     .family = Family::multinomial,
+     .of_complements = true},
 });
 
 }  // namespace

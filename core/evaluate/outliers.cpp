@@ -32,7 +32,7 @@ double doubt(std::span<const T> log_proba) {
 OutlierEvaluation::OutlierEvaluation(const Model& model)
     : classes_(model.class_count()),
       outputs_{.log_proba = true,
-               .log_density = traits_of(model.kind()).generative,
+               .log_density = traits_of(model.kind()).has_density(),
                .mahalanobis = model.has_gaussian_features(),
                .relative_mahalanobis = traits_of(model.kind()).has_only_gaussians()},
       entries_(score_names.size()) {}

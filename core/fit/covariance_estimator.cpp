@@ -33,13 +33,25 @@ class CovarianceEstimator {
 
   void run(const Poller& poll) {
     if (!lifts_zero_variance(options_)) drop_constant_features(overall_, input_type_, model_);
+    const bool may_be_singular = options_.pseudo_inverse && !is_shrunk();
+    if (may_be_singular && (*options_.pseudo_inverse > FitOptions::usual_pseudo_inverse ||
+                            rows_ - std::ssize(populated_) < kept_features())) {
+      Scatter covariance = pooled_scatter(moments_);
+      covariance.multiply(1 / checked_pooled_divisor(model_));
+      return estimate_pseudo_inverse(std::move(covariance), input_type_, overall_, model_);
+    }
     if (!rows_suffice_to_judge_rank()) check_row_counts();
     pool_scatter();
     Factored pooled = factor_pooled();
-    if (pooled.breakdown) {
-      drop_dependent_features(pooled.scale);
-      pooled = factor_pooled();
-      if (pooled.breakdown) throw_singular_pooled(*pooled.breakdown);
+    try {
+      if (pooled.breakdown) {
+        drop_dependent_features(pooled.scale);
+        pooled = factor_pooled();
+        if (pooled.breakdown) throw_singular_pooled(*pooled.breakdown);
+      }
+    } catch (const FitError&) {
+      if (!may_be_singular) throw;
+      return estimate_pseudo_inverse(std::move(pooled_), input_type_, overall_, model_);
     }
     if (model_.is_linear()) {
       adopt(std::move(pooled.matrix), std::move(pooled.scale));

@@ -47,6 +47,7 @@ Model calibrate_by_folds(const Model& model, const BatchSource& source,
   // The fit of all rows has given the warnings.
   Execution quiet = execution;
   quiet.on_warning = [](const Diagnostic& /*message*/) {};
+  quiet.on_iteration = {};
   quiet.precision = Precision::f64;
   const FoldedSource folds(source, fold_count, model.classes());
   const std::vector<Statistics> statistics = traits_of(model.kind()).generative

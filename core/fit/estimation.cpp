@@ -18,6 +18,13 @@ void check_one_a_class(std::span<const double> values, std::string_view option,
                        values.size(), all.size(), quoted_names(a_class, model.classes, all)));
 }
 
+double prior_weight(const FitOptions& options, Index class_index, double weight) {
+  if (!options.priors.empty()) return options.priors[class_index];
+  const bool are_equal =
+      options.uniform_priors || options.distance_only || traits_of(options.model).of_complements;
+  return are_equal ? 1 : weight + options.prior_smoothing;
+}
+
 std::vector<double> estimate_priors(ModelData& model) {
   const FitOptions& options = model.options;
   check_one_a_class(options.priors, "priors", model);
@@ -26,10 +33,8 @@ std::vector<double> estimate_priors(ModelData& model) {
   for (Index k = 0; k < model.class_count(); ++k) {
     if (model.class_weights[k] == 0) {
       empty.push_back(k);
-    } else if (!options.priors.empty()) {
-      priors[k] = options.priors[k];
     } else {
-      priors[k] = options.uniform_priors ? 1 : model.class_weights[k] + options.prior_smoothing;
+      priors[k] = prior_weight(options, k, model.class_weights[k]);
     }
   }
   const double sum = std::accumulate(priors.begin(), priors.end(), 0.0);
@@ -82,13 +87,12 @@ bool lifts_zero_variance(const FitOptions& options) {
          (has_target && options.shrinkage_target == ShrinkageTarget::identity);
 }
 
-Regulariser::Regulariser(const FitOptions& options, double mean_variance)
-    : off_diagonal((1 - options.shrinkage) * (1 - options.ridge)),
-      diagonal(1 - options.ridge),
-      added(options.ridge) {
-  if (options.shrinkage_target == ShrinkageTarget::identity) {
+Regulariser::Regulariser(double shrinkage, ShrinkageTarget target, double ridge,
+                         double mean_variance)
+    : off_diagonal((1 - shrinkage) * (1 - ridge)), diagonal(1 - ridge), added(ridge) {
+  if (target == ShrinkageTarget::identity) {
     diagonal = off_diagonal;
-    added += (1 - options.ridge) * options.shrinkage * mean_variance;
+    added += (1 - ridge) * shrinkage * mean_variance;
   }
 }
 

@@ -51,6 +51,15 @@ void check_one_a_class(std::span<const double> values, std::string_view option,
 void estimate_variances(const StatisticsData& statistics, ModelData& model);
 
 std::vector<double> estimate_priors(ModelData& model);
+/// In proportion to the prior of a class whose rows have this positive weight.
+double prior_weight(const FitOptions& options, Index class_index, double weight);
+
+/// Gives LDA the scores of a covariance's pseudo-inverse.
+void estimate_pseudo_inverse(Scatter covariance, DataType input_type,
+                             std::span<const Moment> overall, ModelData& model);
+
+/// Rescales QDA's covariances so that all variances are equal.
+void keep_correlations(ModelData& model);
 
 /// Each feature over all rows, whatever their class.
 std::vector<Moment> overall_moments(const Moments& moments);
@@ -70,7 +79,9 @@ struct Regulariser {
   double diagonal;
   double added;
 
-  Regulariser(const FitOptions& options, double mean_variance);
+  Regulariser(const FitOptions& options, double mean_variance)
+      : Regulariser(options.shrinkage, options.shrinkage_target, options.ridge, mean_variance) {}
+  Regulariser(double shrinkage, ShrinkageTarget target, double ridge, double mean_variance);
   [[nodiscard]] double variance(double raw) const { return diagonal * raw + added; }
 };
 

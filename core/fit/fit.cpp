@@ -122,6 +122,11 @@ Model fit_generative(Statistics statistics, const Answerer& ask, const FitOption
                              execution);
 }
 
+std::shared_ptr<const Statistics> on_host(Statistics statistics) {
+  statistics.leave_device();
+  return std::make_shared<const Statistics>(std::move(statistics));
+}
+
 /// Of rows that need no preparing. It settles the backend.
 Model fit_features(const BatchSource& source, bool batches_last, const Schema& schema,
                    const FitOptions& options, Execution& execution) {
@@ -141,14 +146,22 @@ Model fit_batches(const BatchSource& source, bool batches_last, const Schema& sc
   options.validate();
   const bool prepares = needs_preparation(schema, options);
   detail::KeptSource kept(source, batches_last, execution);
-  const BatchSource columns =
-      prepares || options.calibrate ? BatchSource(std::ref(kept)) : BatchSource(std::cref(source));
+  const BatchSource columns = prepares || options.calibrate || options.keep_statistics
+                                  ? BatchSource(std::ref(kept))
+                                  : BatchSource(std::cref(source));
   std::optional<detail::PreparedSource> prepared;
   if (prepares) prepared.emplace(columns, schema, options, execution);
   const BatchSource features = prepared ? BatchSource(std::ref(*prepared)) : columns;
   Model model = fit_features(features, batches_last && !prepares,
                              prepared ? prepared->schema() : schema, options, execution);
   if (options.calibrate) model = detail::calibrate_by_folds(model, features, execution);
+  if (options.keep_statistics) {
+    Accumulator accumulator(options, schema, execution);
+    columns([&](const MatrixView& x, const LabelView& labels, const WeightView& weights) {
+      add_polling(accumulator, x, labels, weights, schema, options, execution);
+    });
+    model = model.with_statistics(on_host(std::move(accumulator).statistics()));
+  }
   if (backend_used != nullptr) *backend_used = execution.backend;
   return model;
 }
@@ -159,6 +172,9 @@ ModelData detail::start_model(const StatisticsData& statistics, const FitOptions
   ModelData model;
   model.options = options;
   model.options.unit_length = statistics.unit_length;
+  // These two are about one fit, and say nothing of the model.
+  model.options.keep_statistics = false;
+  model.options.start = {};
   model.schema = statistics.schema;
   model.classes = statistics.classes;
   model.means.reserve(statistics.moments.class_count() * statistics.moments.features);
@@ -197,6 +213,7 @@ Model detail::estimate_model(StatisticsData& statistics, const FitOptions& optio
   } else {
     estimate_covariances(statistics, backend, poll, model);
   }
+  if (options.correlation) keep_correlations(model);
   if (options.centroid_shrinkage) shrink_centroids(statistics, model);
   if (options.components > 0) confine_means(model);
   return Model(std::move(model));
@@ -213,8 +230,9 @@ Model detail::fit_quietly(Statistics statistics, const FitOptions& options,
             "use oas"));
   statistics.reduce_to(options.statistics_kind());
   check_gathered_alike(statistics, options);
-  const bool on_host = execution.backend == Backend::cpu || execution.backend == Backend::reference;
-  StatisticsData& data = on_host ? statistics.data() : statistics.data_in_place();
+  const bool runs_on_host =
+      execution.backend == Backend::cpu || execution.backend == Backend::reference;
+  StatisticsData& data = runs_on_host ? statistics.data() : statistics.data_in_place();
   const auto backend = select_backend(execution, factoring_job(data.moments));
   return context.run(
       [&] { return estimate_model(data, options, *backend, pass, Poller(execution)); });
@@ -236,9 +254,11 @@ Model fit(Statistics statistics, const Answerer& ask, const FitOptions& options,
   FitOptions settled = options;
   statistics.reduce_to(traits_of(statistics.kind()).has_class_matrices() ? options.statistics_kind()
                                                                          : statistics.kind());
+  auto kept = options.keep_statistics ? on_host(statistics) : nullptr;
   detail::JobContext(execution).run(
       [&] { detail::settle_columns(statistics.data_in_place(), settled); });
-  return fit_generative(std::move(statistics), can_ask ? ask : Answerer(), settled, execution);
+  return fit_generative(std::move(statistics), can_ask ? ask : Answerer(), settled, execution)
+      .with_statistics(std::move(kept));
 }
 
 Model fit(Statistics statistics, const FitOptions& options, const Execution& execution) {

@@ -17,7 +17,12 @@ class ProbabilityEstimator {
       : classes_(statistics.moments.classes),
         slots_(statistics.slots),
         model_(model),
-        alpha_(model.options.alpha) {}
+        alphas_(model.options.feature_alphas) {
+    if (alphas_.empty()) alphas_.assign(model.feature_count(), model.options.alpha);
+    if (std::ssize(alphas_) != model.feature_count())
+      throw UsageError(say("[[alpha]] has {} values for {} features; give one, or one for each",
+                           alphas_.size(), model.feature_count()));
+  }
 
   void run() {
     model_.options.binarize = slots_.layout().threshold;
@@ -64,14 +69,18 @@ class ProbabilityEstimator {
     }
   }
 
-  /// Turns one class's counts of the outcomes of `what` into smoothed probabilities.
+  /// Turns one class's counts of a feature's outcomes into smoothed probabilities.
+  void smooth(std::span<double> counts, Index k, Index feature) const {
+    for (double& value : counts) value += alphas_[feature];
+    normalise(counts, k, model_.schema.features[feature]);
+  }
+
   void normalise(std::span<double> counts, Index k, const std::string& what) const {
-    const double total = std::accumulate(counts.begin(), counts.end(), 0.0) +
-                         alpha_ * static_cast<double>(counts.size());
+    const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
     if (classes_[k].weight == 0) {
       std::fill(counts.begin(), counts.end(), 1 / static_cast<double>(counts.size()));
     } else if (total > 0) {
-      for (double& value : counts) value = (value + alpha_) / total;
+      for (double& value : counts) value /= total;
     } else if (!counts.empty()) {
       throw FitError(
           say("class '{}' has no value of '{}' to estimate from; give a positive [[alpha]]",
@@ -91,7 +100,7 @@ class ProbabilityEstimator {
             classes_[k].weight - ones - count(k, slots_.slot_of(Transform::missing, j));
         // Zeros are what is left over, so that sparse rows need not count them; rounding is none.
         std::array outcomes{zeros > 1e-13 * classes_[k].weight ? zeros : 0, ones};
-        normalise(outcomes, k, model_.schema.features[j]);
+        smooth(outcomes, k, j);
         model_.complements[k * features + j] = outcomes[0];
         model_.probabilities[k * features + j] = outcomes[1];
       }
@@ -99,11 +108,25 @@ class ProbabilityEstimator {
   }
 
   void estimate_multinomial() {
+    const bool of_complements = traits_of(model_.options.model).of_complements;
+    std::vector<double> in_all(of_complements ? model_.feature_count() : 0);
+    for (Index k = 0; k < model_.class_count(); ++k) {
+      for (Index j = 0; j < std::ssize(in_all); ++j) in_all[j] += count(k, j);
+    }
     for (Index k = 0; k < model_.class_count(); ++k) {
       std::vector<double> words = classes_[k].counts;
       words.resize(model_.feature_count());
       const double total = std::accumulate(words.begin(), words.end(), 0.0);
       model_.row_totals.push_back(total > 0 ? total / classes_[k].weight : 0);
+      for (Index j = 0; j < std::ssize(in_all); ++j) {
+        words[j] = std::max(0.0, in_all[j] - words[j]);
+        if (words[j] + alphas_[j] == 0 && classes_[k].weight > 0)
+          throw FitError(
+              say("no class but '{}' has feature '{}', so its weight is infinite; give a positive "
+                  "[[alpha]]",
+                  a_class(model_.classes[k]), a_feature(model_.schema.features[j])));
+      }
+      add_scaled(words, alphas_, 1);
       normalise(words, k, "any feature");
       model_.probabilities.insert(model_.probabilities.end(), words.begin(), words.end());
     }
@@ -138,8 +161,7 @@ class ProbabilityEstimator {
       for (const Index slot : slots) model_.category_probabilities.push_back(count(k, slot));
       const auto of_class = std::span(model_.category_probabilities).last(slots.size());
       for (Index j = 0; j < model_.feature_count(); ++j) {
-        normalise(of_class.subspan(starts[j], starts[j + 1] - starts[j]), k,
-                  model_.schema.features[j]);
+        smooth(of_class.subspan(starts[j], starts[j + 1] - starts[j]), k, j);
       }
     }
     std::vector<Index> like_ids;
@@ -157,7 +179,7 @@ class ProbabilityEstimator {
   std::vector<ClassMoments>& classes_;
   Slots& slots_;
   ModelData& model_;
-  double alpha_;
+  std::vector<double> alphas_;
 };
 
 }  // namespace

@@ -136,16 +136,20 @@ double ShrinkageChooser::choose(const Scatter& covariance, double square,
   const double trace = sum_of(diagonal);
   const bool to_diagonal = options_.shrinkage_rule != ShrinkageRule::by_class &&
                            options_.shrinkage_target == ShrinkageTarget::diagonal;
-  const double distance =
-      square - (to_diagonal ? dot(diagonal, diagonal)
-                            : trace * trace / static_cast<double>(moments_.features));
+  const double target_square = to_diagonal ? dot(diagonal, diagonal)
+                                           : trace * trace / static_cast<double>(moments_.features);
+  return shrinkage_by(options_.shrinkage_rule,
+                      {square, trace, target_square, spread.variance, spread.effective_rows});
+}
+
+double shrinkage_by(ShrinkageRule rule, const RuleInput& input) {
+  const auto [square, trace, target_square, variance, rows] = input;
+  const double distance = square - target_square;
   // At the target already, the covariance stays as it is whatever the answer.
   const bool at_target = distance <= 1e-14 * square;
-  if (options_.shrinkage_rule == ShrinkageRule::oas)
-    return at_target
-               ? 1
-               : std::min(1.0, (square + trace * trace) / ((spread.effective_rows + 1) * distance));
-  return at_target ? 0 : std::clamp(spread.variance / distance, 0.0, 1.0);
+  if (rule == ShrinkageRule::oas)
+    return at_target ? 1 : std::min(1.0, (square + trace * trace) / ((rows + 1) * distance));
+  return at_target ? 0 : std::clamp(variance / distance, 0.0, 1.0);
 }
 
 std::vector<double> ShrinkageChooser::class_target(std::vector<double> variances) {

@@ -13,6 +13,18 @@ namespace batchbayes::detail {
 using FourthMomentPass = std::function<std::vector<double>(const std::vector<double>& means,
                                                            const std::vector<double>& scales)>;
 
+/// All that a rule needs to know of a covariance S, in the units in which it works.
+struct RuleInput {
+  double square;  ///< The sum of the squares of its entries.
+  double trace;
+  double target_square;  ///< The same sum for the target.
+  /// Of the mean that S is.
+  double variance;
+  double effective_rows;
+};
+
+double shrinkage_by(ShrinkageRule rule, const RuleInput& input);
+
 class ShrinkageChooser {
  public:
   /// The first two have to outlive it. `pass` may be empty if the rows are gone.

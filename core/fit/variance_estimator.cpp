@@ -71,12 +71,12 @@ class VarianceEstimator {
       if (moments_.classes[k].weight > 0) estimate_class(k);
     });
     unobserved_.report(model_, "there is no value of", "the overall mean and variance stand in");
-    floored_.report(
-        model_, "the variance is zero or nearly so for",
-        options_.var_smoothing
-            ? say("it consists of [[var_smoothing]] alone")
-            : say("it is raised to 1e-9 of the feature's overall variance, and {} would soften it",
-                  any_of_options({"var_smoothing", "shrinkage"})));
+    floored_.report(model_, "the variance is zero or nearly so for",
+                    options_.var_smoothing
+                        ? say("it consists of [[var_smoothing]] alone")
+                        : say("it is raised to 1e-9 of the feature's overall variance, so any "
+                              "other value all but rules the class out; "
+                              "for sparse data such as pixels, add [[var_smoothing=0.01]]"));
   }
 
  private:

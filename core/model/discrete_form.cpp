@@ -3,6 +3,7 @@
 
 #include <batchbayes/model_traits.hpp>
 
+#include "core/algebra/packed.hpp"
 #include "core/backend/score_form.hpp"
 #include "core/model/forms.hpp"
 #include "core/model/model_data.hpp"
@@ -36,16 +37,27 @@ void add_bernoulli_term_tables(ScoreForm& form, const ModelData& model,
   if (not_above.weights != zeros) form.term_tables.push_back(std::move(not_above));
 }
 
+/// A word counts for a class as much as it is rare in the others (Rennie, Shih, Teevan and Karger,
+/// 2003).
+void weigh_complements(std::span<double> logs, const ModelData& model) {
+  for (Index k = 0; k < model.class_count(); ++k) {
+    const auto own = logs.subspan(k * model.feature_count(), model.feature_count());
+    const double sum = sum_of(own);
+    multiply(own, model.options.normalise_weights && sum < 0 ? 1 / sum : -1);
+  }
+}
+
 }  // namespace
 
 void add_discrete_terms(ScoreForm& form, const ModelData& model,
                         std::vector<double>& log_constants) {
   if (!model.complements.empty()) add_bernoulli_term_tables(form, model, log_constants);
   if (traits_of(model.options.model).family == Family::multinomial) {
-    form.counts_orderings = true;
+    form.counts_orderings = traits_of(model.options.model).has_density();
     TermTable& words =
         form.term_tables.emplace_back(TermTable{Transform::count, model.probabilities});
     std::transform(words.weights.begin(), words.weights.end(), words.weights.begin(), table_log);
+    if (traits_of(model.options.model).of_complements) weigh_complements(words.weights, model);
   }
   for (std::int32_t j = 0; j < form.features; ++j) {
     if (model.family(j) == Family::categorical) form.categorical_columns.push_back(j);

@@ -115,12 +115,16 @@ ScoreForm make_score_form(const Model& model, DataType arithmetic) {
   }
   if (form.kind == FormKind::linear) set_linear_terms(form, arithmetic);
   if (form.kind == FormKind::diagonal) {
-    for (const double scale : form.scales) form.missing_terms.push_back(log_normaliser(scale));
+    for (const double scale : form.scales)
+      form.missing_terms.push_back(data.options.distance_only ? 0 : log_normaliser(scale));
   }
 
   std::vector<double> log_constants(form.classes);
   for (Index k = 0; k < form.classes && form.kind != FormKind::none; ++k)
     log_constants[k] = -class_log_normaliser(form, k);
+  if (data.options.distance_only)
+    std::ranges::fill(log_constants,
+                      dot(log_constants, data.class_weights) / sum_of(data.class_weights));
   add_discrete_terms(form, data, log_constants);
   set_offsets(form, data.priors, log_constants);
   return form;

@@ -5,6 +5,7 @@
 
 #include <batchbayes/model.hpp>
 #include <batchbayes/model_traits.hpp>
+#include <batchbayes/statistics.hpp>
 
 #include "core/algebra/dense.hpp"
 #include "core/backend/score_form.hpp"
@@ -46,6 +47,15 @@ Model Model::with_note(std::string note) const {
   Model noted = *this;
   noted.note_ = std::move(note);
   return noted;
+}
+
+Model Model::with_statistics(std::shared_ptr<const Statistics> statistics) const {
+  if (statistics &&
+      (statistics->classes() != classes() || statistics->schema().features != schema().features))
+    throw UsageError("the statistics have other classes or columns than the model; give its own");
+  Model extended = *this;
+  extended.statistics_ = std::move(statistics);
+  return extended;
 }
 
 bool Model::has_gaussian_features() const {

@@ -71,7 +71,8 @@ void set_probabilities(ModelParameters& given, ModelData& model, Family family) 
   }
   const Index size = model.class_count() * model.feature_count();
   model.probabilities =
-      checked(std::move(given.probabilities), "probabilities", size, Sign::non_negative);
+      checked(std::move(given.probabilities), "probabilities", size,
+              traits_of(model.options.model).of_complements ? Sign::positive : Sign::non_negative);
   if (family == Family::multinomial) {
     model.row_totals =
         checked(std::move(given.row_totals), "row totals", model.class_count(), Sign::non_negative);

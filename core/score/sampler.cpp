@@ -182,10 +182,11 @@ struct Sampler::State {
 
 Sampler::Sampler(Model model, std::uint64_t seed, const std::optional<std::string>& only_class,
                  Execution execution) {
-  if (traits_of(model.kind()).is_discriminative()) {
+  if (!traits_of(model.kind()).has_density()) {
     throw UsageError(
-        "logistic regression does not model the features, so it cannot be sampled; fit lda for "
-        "that");
+        fmt::format("{} does not model the features, so it cannot be sampled; fit {} for that",
+                    traits_of(model.kind()).generative ? "complement-nb" : "logistic regression",
+                    traits_of(model.kind()).generative ? "multinomial-nb" : "lda"));
   }
   if (model.preparation())
     throw UsageError(

@@ -1,7 +1,8 @@
 // A call goes through these steps, of which a plain model needs only the last: preparing the
-// columns; decisions and sets on the host; setting a calibration aside for densities; and the
-// backend.
+// columns; distances to all classes; decisions and sets on the host; setting a calibration aside
+// for densities; and the backend.
 #include <fmt/core.h>
+#include <tbb/parallel_for.h>
 
 #include <cmath>
 
@@ -47,6 +48,9 @@ void check_available(const detail::ResultPointers& results, const Model& model, 
         say("logistic regression does not model the features, so it has no [[log_density]]; fit "
             "lda for that"));
   }
+  if (results.log_density != nullptr && !traits_of(model.kind()).has_density())
+    throw UsageError(say("{} has scores but no [[log_density]]; fit multinomial-nb for that",
+                         to_string(model.kind())));
   if (results.mahalanobis != nullptr && !model.has_gaussian_features()) {
     throw UsageError(say(
         "this {} model has no Gaussian features, so it has no [[mahalanobis]]; fit lda for that",
@@ -89,12 +93,29 @@ OutputBuffers<T> rows_of(OutputBuffers<T> buffers, Index first, Index rows, Inde
   return buffers;
 }
 
+std::vector<Index> united(const std::vector<Index>& some, const std::vector<Index>& others) {
+  std::vector<Index> rows;
+  std::ranges::set_union(some, others, std::back_inserter(rows));
+  return rows;
+}
+
 /// Lends `spare` to a buffer that the caller has not given.
 template <Real T>
 void provide(std::span<T>& buffer, Array<T>& spare, Index size) {
   if (!buffer.empty()) return;
   spare.resize(size);
   buffer = spare;
+}
+
+/// Its log posteriors differ as minus half the squared distances do.
+Model distance_model(const Model& model) {
+  detail::ModelData data = model.data();
+  data.options.distance_only = true;
+  for (Index k = 0; k < model.class_count(); ++k)
+    data.priors[k] = data.class_weights[k] > 0 ? 1 : 0;
+  for (auto* table : {&data.probabilities, &data.complements, &data.category_probabilities})
+    std::ranges::fill(*table, 1);
+  return Model(std::move(data));
 }
 
 }  // namespace
@@ -107,10 +128,12 @@ struct Scorer::State {
   detail::CategoryLookup categories{model};
   std::optional<Preparer> preparer;
   std::mutex mutex;
-  /// For each backend: the model without its calibration, and its `background_model`.
+  /// For each backend: the model without its calibration, its `background_model`, and its
+  /// `distance_model`.
   using Companions = std::map<Backend, std::unique_ptr<State>>;
   Companions uncalibrated;
   Companions overall;
+  Companions of_distances;
   std::once_flag warned_of_full_sets;
 
   State(Model fitted, const DecisionRule& rule, Execution execution)
@@ -187,18 +210,39 @@ struct Scorer::State {
     std::vector<Index> bad_rows;
     preparer->for_each_block(
         x, {}, buffers.bad_rows != nullptr, [&](const PreparedRows& rows, Index first) {
-          std::vector<Index> both;
-          std::ranges::set_union(
-              rows.bad_rows,
-              predict_features(rows.x(), rows_of(buffers, first, rows.rows, model.class_count())),
-              std::back_inserter(both));
-          detail::append_rows(bad_rows, both, first);
+          const auto own = rows_of(buffers, first, rows.rows, model.class_count());
+          detail::append_rows(bad_rows, united(rows.bad_rows, predict_features(rows.x(), own)),
+                              first);
         });
     return bad_rows;
   }
 
   template <Real T>
   std::vector<Index> predict_features(const MatrixView& x, const OutputBuffers<T>& buffers) {
+    std::vector<Index> bad_rows = predict_decisions(x, buffers);
+    if (buffers.distances.empty()) return bad_rows;
+    const Index classes = model.class_count();
+    Array<T> nearest(x.rows);
+    const std::vector<Index> without_distances =
+        companion(of_distances, place(x, buffers.space).backend->id(),
+                  [&] { return distance_model(model); })
+            .template predict_calibrated<T>(x, {.log_proba = buffers.distances,
+                                                .mahalanobis = nearest,
+                                                .bad_rows = buffers.bad_rows,
+                                                .marginalise = buffers.marginalise});
+    forms.context().run([&] {
+      tbb::parallel_for(Index{0}, x.rows, [&](Index row) {
+        const std::span<T> own = buffers.distances.subspan(row * classes, classes);
+        const double best = std::ranges::max(own);
+        for (T& value : own)
+          value = static_cast<T>(std::sqrt(std::pow(double{nearest[row]}, 2) + 2 * (best - value)));
+      });
+    });
+    return united(bad_rows, without_distances);
+  }
+
+  template <Real T>
+  std::vector<Index> predict_decisions(const MatrixView& x, const OutputBuffers<T>& buffers) {
     const bool decides =
         decider.works_on_host() && !(buffers.labels.empty() && buffers.risk.empty());
     if (!decides && buffers.sets.empty()) return predict_calibrated(x, buffers);
@@ -259,10 +303,7 @@ struct Scorer::State {
     State& plain = companion(uncalibrated, placement.backend->id(),
                              [&] { return model.with_calibration(std::nullopt); });
     const std::vector<Index> of_posteriors = predict_on_backend(x, buffers, placement);
-    std::vector<Index> bad_rows;
-    std::ranges::set_union(of_posteriors, plain.predict_on_backend(x, of_density, placement),
-                           std::back_inserter(bad_rows));
-    return bad_rows;
+    return united(of_posteriors, plain.predict_on_backend(x, of_density, placement));
   }
 
   template <Real T>
@@ -330,6 +371,13 @@ void Scorer::predict_into(const MatrixView& x, const OutputBuffers<T>& buffers) 
     throw UsageError(
         "relative_mahalanobis needs its buffer in host memory; on a device, score background_model "
         "yourself");
+  if (!buffers.distances.empty() && !model().has_gaussian_features())
+    throw UsageError(
+        say("this {} model has no Gaussian features, so it has no [[distances]]; fit lda for that",
+            to_string(model().kind())));
+  if (!buffers.distances.empty() && buffers.space == MemorySpace::device)
+    throw UsageError(
+        "the distances to all classes need their buffer in host memory; give one there");
   if (buffers.marginalise) std::ignore = has_to_marginalise(model(), false);
   std::vector<Index> bad_rows = state_->predict_columns(x, buffers);
   if (buffers.bad_rows != nullptr) *buffers.bad_rows = std::move(bad_rows);

@@ -64,10 +64,10 @@ void check_holds_categories(const SurveyData& survey, Index j,
 }
 
 /// With a feature for every category, a column's features add up to 1. Only regularisation gives
-/// such a fit one answer.
+/// such a fit one answer. Without an intercept they stand in for that.
 bool needs_reference(const FitOptions& options) {
-  return options.l2 == 0 && options.shrinkage == 0 && options.ridge == 0 && options.rank == 0 &&
-         options.shrinkage_rule == ShrinkageRule::fixed;
+  return !options.is_penalised() && !options.no_intercept && options.shrinkage == 0 &&
+         options.ridge == 0 && options.rank == 0 && options.shrinkage_rule == ShrinkageRule::fixed;
 }
 
 class PreparationMaker {
@@ -109,7 +109,7 @@ class PreparationMaker {
     }
     if (made_.features.empty())
       throw FitError("every column has a single category; give rows that differ in some column");
-    if (options.standardise) standardise();
+    if (options.standardise) standardise(options);
     made_.gives_sparse_rows =
         traits_of(options.model).is_discriminative() &&
         made_.features.size() > std::max<std::size_t>(100, 4 * made_.steps.size());
@@ -167,15 +167,16 @@ class PreparationMaker {
     }
   }
 
-  /// Sparse rows are only scaled. No model's decisions depend on where the origin is.
-  void standardise() {
+  /// Sparse rows are only scaled, unless the model's decisions depend on where the origin is.
+  void standardise(const FitOptions& options) {
+    const bool centres = !survey_.is_sparse || !options.has_free_intercept();
     made_.centres.assign(made_.features.size(), 0);
     made_.scales.assign(made_.features.size(), 1);
     for (std::size_t j = 0; j < made_.steps.size(); ++j) {
       const detail::Moment& moment = survey_.columns[j].taken;
       const double deviation = std::sqrt(moment.scatter / survey_.weight);
       if (made_.steps[j].value == none) continue;
-      if (!survey_.is_sparse) made_.centres[made_.steps[j].value] = moment.mean;
+      if (centres) made_.centres[made_.steps[j].value] = moment.mean;
       if (deviation > 1e-14 * std::abs(moment.mean)) made_.scales[made_.steps[j].value] = deviation;
     }
   }

@@ -102,6 +102,13 @@ std::vector<double> Statistics::scatter(Index class_index) const {
   return detail::to_vector(detail::unpack_symmetric(std::move(scatter).packed(), moments.features));
 }
 
+Index Statistics::readable_rows() const {
+  Index count = 0;
+  for (const detail::ClassMoments& one : data_->moments.classes)
+    count += one.rows == 1 || one.is_kept() ? one.rows : 0;
+  return count;
+}
+
 std::vector<std::string> Statistics::categories(Index feature) const {
   if (data_->schema.preparation) return data_->schema.preparation->steps.at(feature).categories;
   std::vector<std::string> names;
@@ -141,6 +148,11 @@ void Statistics::reduce_to(ModelKind kind) {
     throw UsageError(fmt::format(
         "these statistics are of prepared columns, which {0} does not take; gather them for {0}",
         to_string(kind)));
+  if (traits_of(kind).family == Family::multinomial &&
+      traits_of(data_->kind).family == Family::multinomial) {
+    data_->kind = kind;
+    return;
+  }
   if (!traits_of(data_->kind).has_class_matrices() || !traits_of(kind).has_only_gaussians()) {
     throw UsageError(fmt::format("statistics gathered for {0} cannot fit {1}; gather them for {1}",
                                  to_string(data_->kind), to_string(kind)));

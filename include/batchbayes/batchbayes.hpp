@@ -32,6 +32,7 @@
 #include <batchbayes/roc.hpp>
 #include <batchbayes/sampler.hpp>
 #include <batchbayes/scorer.hpp>
+#include <batchbayes/stack.hpp>
 #include <batchbayes/statistics.hpp>
 #include <batchbayes/stopwatch.hpp>
 #include <batchbayes/table_reader.hpp>

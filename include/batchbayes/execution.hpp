@@ -10,6 +10,8 @@
 
 namespace batchbayes {
 
+class Model;
+
 enum class Backend {
   automatic,  ///< CUDA where it works and the job repays its start-up, otherwise `cpu`.
   cpu,
@@ -59,6 +61,9 @@ struct Execution {
   GpuKernels gpu_kernels = GpuKernels::automatic;
   /// Is told the kernels of each step of the job that runs on a GPU, from any of the job's threads.
   std::function<void(GpuKernels)> on_kernels = {};
+  /// Is called after each iteration of a logistic regression, with a function that makes the model
+  /// so far. True ends the fit there. With it, a fit of few wide rows takes longer.
+  std::function<bool(const std::function<Model()>&)> on_iteration = {};
 };
 
 /// At first every core that the process may use, within a container's quota and `OMP_NUM_THREADS`.

@@ -37,7 +37,7 @@ struct WatchOptions {
 /// What a job is to do. It reads only the fields that `options_of` lists for its verb, and those of
 /// the first group.
 struct Request {
-  /// For learning, statistics files may be among the files.
+  /// For learning, statistics files and models that have kept theirs may be among the files.
   Tables data = {};
   /// The model to apply; if there is none, that in `model_file`.
   std::optional<Model> model = {};
@@ -56,7 +56,8 @@ struct Request {
   std::filesystem::path report = {};
 
   FitOptions fit = {};
-  /// Of "model" and "binarize", those that statistics files among the data are to settle.
+  /// The fit's options that a model among the data is to settle. Statistics files settle only
+  /// "model" and "binarize".
   std::set<std::string_view> unstated = {};
   TuneOptions tune = {};
 

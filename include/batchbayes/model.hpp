@@ -16,6 +16,7 @@ namespace batchbayes {
 namespace detail {
 struct ModelData;
 }
+class Statistics;
 
 /// Class scores w.x + b whose softmax is the posterior. With two classes there is one row: the log
 /// odds of the second class.
@@ -88,7 +89,8 @@ class Model {
   /// For each feature, the names of its categories in order; empty if no feature has any.
   [[nodiscard]] const std::vector<std::vector<std::string>>& categories() const;
   /// Classes x outcomes of a discrete feature: its categories, 0 and 1, or for a multinomial one
-  /// the word itself. Empty for any other feature.
+  /// the word itself, which for `complement_nb` is in the other classes. Empty for any other
+  /// feature.
   [[nodiscard]] std::vector<double> probabilities(Index feature) const;
 
   [[nodiscard]] const std::optional<Convergence>& convergence() const;
@@ -110,6 +112,10 @@ class Model {
   /// The model for another mix of classes, in class order. It has no prediction sets.
   [[nodiscard]] Model with_priors(std::vector<double> priors) const;
 
+  /// What it was fitted from, if it has kept that; otherwise null. Its file holds them too.
+  [[nodiscard]] const std::shared_ptr<const Statistics>& statistics() const { return statistics_; }
+  [[nodiscard]] Model with_statistics(std::shared_ptr<const Statistics> statistics) const;
+
   /// Text that a front end keeps with the model, in its file too. Python's describes the estimator.
   [[nodiscard]] const std::string& note() const { return note_; }
   /// The same model, with this note.
@@ -121,6 +127,7 @@ class Model {
   std::shared_ptr<const detail::ModelData> data_;
   std::string note_;
   std::shared_ptr<const Calibration> calibration_;
+  std::shared_ptr<const Statistics> statistics_;
 };
 
 /// One Gaussian over all classes: the mean and covariance of the model's classes mixed in their

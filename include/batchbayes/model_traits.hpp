@@ -21,8 +21,10 @@ struct ModelTraits {
   Covariance covariance;
   /// For models that count outcomes: that of all features, or `automatic` if each has its own.
   std::optional<Family> family = {};
-  /// Whether it models the features, and so has statistics, a density and samples.
+  /// Whether it models the features, and so has statistics.
   bool generative = true;
+  /// Whether a class is described by the rows of all others, which gives scores but no density.
+  bool of_complements = false;
 
   [[nodiscard]] bool has_gaussians() const { return covariance != Covariance::none; }
   [[nodiscard]] bool has_only_gaussians() const { return has_gaussians() && !family; }
@@ -33,6 +35,9 @@ struct ModelTraits {
   [[nodiscard]] bool has_counts() const { return family.has_value(); }
   [[nodiscard]] bool mixes_families() const { return family == Family::automatic; }
   [[nodiscard]] bool binarizes() const { return family == Family::bernoulli || mixes_families(); }
+  [[nodiscard]] bool has_statistics() const { return generative; }
+  [[nodiscard]] bool has_density() const { return generative && !of_complements; }
+  [[nodiscard]] bool weighs_complements() const { return of_complements; }
   [[nodiscard]] bool is_discriminative() const { return !generative; }
   [[nodiscard]] bool is_linear() const { return has_pooled_matrix() || !generative; }
   [[nodiscard]] bool skips_missing() const { return generative && !has_matrices(); }

@@ -19,6 +19,7 @@ enum class ModelKind {
   multinomial_nb,
   naive_bayes,  ///< Each feature has a `Family` of its own.
   logistic,
+  complement_nb,
 };
 
 /// The distribution of one feature in naive Bayes.
@@ -27,7 +28,7 @@ enum class Family {
   gaussian,
   bernoulli,
   categorical,
-  multinomial,  ///< Only for all features together, in `multinomial_nb`.
+  multinomial,  ///< Only for all features together, in `multinomial_nb` and `complement_nb`.
 };
 
 enum class Divisor {
@@ -57,7 +58,7 @@ enum class Imputation {
 };
 
 /// What to fit. Pooling, shrinkage and ridge lie between 0 and 1, and apply in that order. Each
-/// field has a row in `fit_option_table`.
+/// field but `start` has a row in `fit_option_table`.
 struct FitOptions {
   ModelKind model = ModelKind::qda;
   /// One a class, in class order; normalised. If empty, priors are the class frequencies.
@@ -79,7 +80,7 @@ struct FitOptions {
   double alpha = 1;     ///< Added to each count of a discrete feature.
   double binarize = 0;  ///< A Bernoulli feature is 1 above this value.
 
-  /// Logistic regression minimises the summed log loss + l2 / 2 * |W|^2.
+  /// Logistic regression minimises the summed log loss + l2 / 2 * |W|^2 + l1 * sum of |W_kj|.
   double l2 = 0;
   std::vector<double> class_weights = {};  ///< One a class, in class order.
   bool balanced_classes = false;           ///< Gives all classes the same total weight.
@@ -105,7 +106,32 @@ struct FitOptions {
 
   /// By cross-validation in five folds, which reads the rows several times.
   bool calibrate = false;
+  /// The model keeps its statistics, to which a later fit can add. Rows are read once more for
+  /// them.
+  bool keep_statistics = false;
 
+  /// LDA: a singular covariance is not refused. Standardised directions whose deviation within the
+  /// classes is at most this are ignored. Above `usual_pseudo_inverse`, that holds for any
+  /// covariance.
+  std::optional<double> pseudo_inverse = {};
+  static constexpr double usual_pseudo_inverse = 1e-4;
+  /// QDA: each regularised covariance keeps its correlations, and all variances become their mean.
+  bool correlation = false;
+  /// QDA: classes are compared by distance, without their determinants and at equal priors.
+  bool distance_only = false;
+
+  std::vector<double> feature_alphas = {};  ///< One a feature, in place of `alpha`.
+  bool normalise_weights = false;           ///< `complement_nb`: each class's weights add up to 1.
+
+  double l1 = 0;
+  bool no_intercept = false;
+  /// If positive, the intercept is penalised like the coefficient of a feature that has this value.
+  double intercept_scaling = 0;
+  /// Where logistic regression starts: for each class its intercept, and then its coefficients.
+  std::vector<double> start = {};
+
+  [[nodiscard]] bool has_free_intercept() const { return !no_intercept && intercept_scaling == 0; }
+  [[nodiscard]] bool is_penalised() const { return l1 > 0 || l2 > 0; }
   /// The model to gather `Statistics` for: QDA where LDA needs each class's covariance.
   [[nodiscard]] ModelKind statistics_kind() const {
     return shrinkage_rule == ShrinkageRule::by_class ? ModelKind::qda : model;

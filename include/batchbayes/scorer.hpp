@@ -29,6 +29,7 @@ struct Outputs {
   bool marginalise = false;
   /// If set, `sets` hold the true class at this rate. It needs a calibrated model.
   std::optional<double> coverage = {};
+  bool distances = false;
 };
 
 /// Row-major results. Those that were not asked for are empty.
@@ -46,6 +47,7 @@ struct Predictions {
   /// The squared distance to the nearest class, less that to `background_model`.
   Array<T> relative_mahalanobis;
   Array<std::uint8_t> sets;  ///< Rows x classes: 1 for each class in the prediction set.
+  Array<T> distances;        ///< Rows x classes: not squared; infinite for a class without rows.
 };
 
 /// Memory of the caller's for the results of `Predictions`. Empty spans are not computed.
@@ -67,17 +69,19 @@ struct OutputBuffers {
   bool marginalise = false;
   double coverage = 0;
   std::span<std::uint8_t> sets = {};
+  std::span<T> distances = {};
 };
 
 /// A real-valued result that a flag of `Outputs` asks for.
 template <Real T>
 struct RealOutput {
-  std::string_view name;  ///< Of its option and of its column.
-  bool by_class;          ///< Then it has a column `<name>_<class>` for each class.
+  std::string_view name;  ///< Of its option, and of its column unless `column` is set.
+  bool by_class;          ///< Then that is followed by `_<class>`, for each class.
   bool Outputs::*wanted;
   Array<T> Predictions<T>::*results;
   std::span<T> OutputBuffers<T>::*buffer;
   std::string_view help;  ///< Empty if it has no option of its own.
+  std::string_view column = name;
 };
 
 /// The table that options, buffers and columns follow from, in the order of the columns.
@@ -89,6 +93,8 @@ constexpr auto real_outputs() {
       {"proba", true, &Outputs::proba, &Results::proba, &Buffers::proba, "Each class's posterior"},
       {"log_proba", true, &Outputs::log_proba, &Results::log_proba, &Buffers::log_proba,
        "Each class's log posterior"},
+      {"distances", true, &Outputs::distances, &Results::distances, &Buffers::distances,
+       "The Mahalanobis distance to each class", "distance"},
       {"log_density", false, &Outputs::log_density, &Results::log_density, &Buffers::log_density,
        "log p(x)"},
       {"mahalanobis", false, &Outputs::mahalanobis, &Results::mahalanobis, &Buffers::mahalanobis,

@@ -62,6 +62,10 @@ class Statistics {
   /// classes for LDA, and the d diagonal values for Gaussian naive Bayes.
   [[nodiscard]] std::vector<double> scatter(Index class_index) const;
 
+  /// How many training rows can be read back from them: those that stand in for a scatter matrix,
+  /// and each that is alone in its class.
+  [[nodiscard]] Index readable_rows() const;
+
   /// Of a categorical feature, in order.
   [[nodiscard]] std::vector<std::string> categories(Index feature) const;
   /// Classes x outcomes: the weight of each of `categories`, of a Bernoulli feature being 1, or the
@@ -72,7 +76,8 @@ class Statistics {
 
   /// Adds the rows behind `other`. Classes are matched by name, and either side may lack some.
   void merge(const Statistics& other);
-  /// From QDA to what LDA or Gaussian naive Bayes needs; any other change throws `UsageError`.
+  /// From QDA to what LDA or Gaussian naive Bayes needs, or between the two models of word counts;
+  /// any other change throws `UsageError`.
   void reduce_to(ModelKind kind);
   /// Keeps only the features of these names, in this order. An index beyond those of a LIBSVM file
   /// is a feature that was always 0.

@@ -94,33 +94,50 @@ std::string save_to_bytes(const Serialiser& serialise) {
   return all;
 }
 
-void write_described(const ByteSink& write, FileFormat format, const Description& description,
-                     const JsonFields& fields, const std::vector<TensorParts>& tensors) {
+Contents::Contents(FileFormat format, const Description& description, const JsonFields& fields,
+                   std::vector<TensorParts> parts)
+    : tensors(std::move(parts)) {
   const Schema& schema = description.schema;
   try {
-    Metadata metadata{{"format", format.name},
-                      {"format_version", std::to_string(format.version)},
-                      {"written_by", fmt::format("batchbayes {}", batchbayes::version())},
-                      {"model", std::string(to_string(description.model))},
-                      {"features", features_to_json(schema.features).dump()},
-                      {"label", json(schema.label).dump()},
-                      {"unnamed_columns", json(schema.unnamed_columns).dump()},
-                      {"families", families_to_json(schema.families).dump()},
-                      {"missing", json(schema.missing).dump()},
-                      {"listed_out_of_order", json(schema.listed_out_of_order).dump()},
-                      {"text_labels", json(schema.text_labels).dump()},
-                      {"index_base", index_base_to_json(schema.index_base).dump()},
-                      {"classes", json(description.classes).dump()}};
+    metadata = {{"format", format.name},
+                {"format_version", std::to_string(format.version)},
+                {"written_by", fmt::format("batchbayes {}", batchbayes::version())},
+                {"model", std::string(to_string(description.model))},
+                {"features", features_to_json(schema.features).dump()},
+                {"label", json(schema.label).dump()},
+                {"unnamed_columns", json(schema.unnamed_columns).dump()},
+                {"families", families_to_json(schema.families).dump()},
+                {"missing", json(schema.missing).dump()},
+                {"listed_out_of_order", json(schema.listed_out_of_order).dump()},
+                {"text_labels", json(schema.text_labels).dump()},
+                {"index_base", index_base_to_json(schema.index_base).dump()},
+                {"classes", json(description.classes).dump()}};
     if (schema.preparation) metadata["preparation"] = preparation_to_json(*schema.preparation);
     for (const auto& [key, value] : fields) metadata[key] = value.dump();
-    write_tensor_file(write, metadata, tensors);
   } catch (const json::type_error&) {
     throw UsageError("a class or feature name is not UTF-8 text; convert the names to UTF-8");
   }
 }
 
+void Contents::embed(const std::string& prefix, Contents other) {
+  for (auto& [key, value] : other.metadata) metadata[prefix + key] = std::move(value);
+  for (TensorParts& tensor : other.tensors)
+    tensors.emplace_back(std::move(tensor)).name.insert(0, prefix);
+}
+
 DescribedFile::DescribedFile(InputFile file, FileFormat format)
     : TensorFile(std::move(file), format.name) {
+  read_description(format);
+}
+
+void DescribedFile::enter(std::string prefix, FileFormat format) {
+  set_prefix(std::move(prefix));
+  version_ = 0;
+  description_ = {};
+  read_description(format);
+}
+
+void DescribedFile::read_description(FileFormat format) {
   const std::string& stated = metadata("format_version");
   for (int known = 1; known <= format.version; ++known)
     version_ = stated == std::to_string(known) ? known : version_;

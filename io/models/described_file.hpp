@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <batchbayes/options.hpp>
+#include <batchbayes/model.hpp>
 #include <batchbayes/statistics.hpp>
 
 #include "io/models/tensor_file.hpp"
@@ -31,12 +31,24 @@ void save_to_file(const std::filesystem::path& path, FileFormat format,
                   const Serialiser& serialise);
 std::string save_to_bytes(const Serialiser& serialise);
 
-void write_described(const ByteSink& write, FileFormat format, const Description& description,
-                     const JsonFields& fields, const std::vector<TensorParts>& tensors);
+/// What a file holds. The tensors' values lie elsewhere.
+struct Contents {
+  Metadata metadata;
+  std::vector<TensorParts> tensors;
+
+  Contents(FileFormat format, const Description& description, const JsonFields& fields,
+           std::vector<TensorParts> parts);
+  /// Adds those of another file, with a prefix before each key and name.
+  void embed(const std::string& prefix, Contents other);
+  void write_to(const ByteSink& write) const { write_tensor_file(write, metadata, tensors); }
+};
 
 class DescribedFile : public TensorFile {
  public:
   DescribedFile(InputFile file, FileFormat format);
+
+  /// From now on it is the file that is embedded under this prefix.
+  void enter(std::string prefix, FileFormat format);
 
   [[nodiscard]] int version() const { return version_; }
   [[nodiscard]] const Description& description() const { return description_; }
@@ -57,6 +69,7 @@ class DescribedFile : public TensorFile {
   }
 
  private:
+  void read_description(FileFormat format);
   void infer_what_older_files_lack();
 
   int version_ = 0;
@@ -69,5 +82,11 @@ nlohmann::json index_base_to_json(std::optional<Index> base);
 std::optional<Index> index_base_from_json(const nlohmann::json& base);
 
 Statistics load_statistics(InputFile file);
+Model load_model(InputFile file);
+bool is_model_file(InputFile& file);
+
+/// For the statistics within a model's file. `use` is given their contents.
+void with_contents_of(const Statistics& statistics, const std::function<void(Contents)>& use);
+Statistics read_embedded_statistics(DescribedFile& file, std::string prefix);
 
 }  // namespace batchbayes::detail

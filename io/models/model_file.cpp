@@ -16,7 +16,8 @@ namespace {
 using detail::ModelData;
 using nlohmann::json;
 
-constexpr detail::FileFormat format{"batchbayes model", 5};
+constexpr detail::FileFormat format{"batchbayes model", 6};
+constexpr const char* statistics_prefix = "statistics.";
 
 json options_to_json(FitOptions options) {
   json stored;
@@ -253,6 +254,9 @@ bool is_consistent(const ModelData& model) {
         !non_negative(detail::packed_diagonal(whitening, model.feature_count())))
       return false;
   }
+  if (traits_of(model.options.model).of_complements &&
+      std::ranges::count(model.probabilities, 0) > 0)
+    return false;
   for (const detail::LowRank& covariance : model.low_rank) {
     if (!non_negative(covariance.noise)) return false;
   }
@@ -288,8 +292,13 @@ void serialise(const Model& model, const detail::ByteSink& write) {
     add("held_out", calibration->held_out);
     add("held_out_weights", calibration->held_out_weights);
   }
-  detail::write_described(write, format, {data.options.model, data.schema, data.classes},
-                          fields_of(model), tensors);
+  detail::Contents contents(format, {data.options.model, data.schema, data.classes},
+                            fields_of(model), std::move(tensors));
+  if (!model.statistics()) return contents.write_to(write);
+  detail::with_contents_of(*model.statistics(), [&](detail::Contents statistics) {
+    contents.embed(statistics_prefix, std::move(statistics));
+    contents.write_to(write);
+  });
 }
 
 Model deserialise(detail::InputFile input, std::string* checksum = nullptr) {
@@ -308,6 +317,10 @@ Model deserialise(detail::InputFile input, std::string* checksum = nullptr) {
   if (file.version() >= 3) file.parsing([&] { file.field("note").get_to(note); });
   Model whole = Model(std::move(model)).with_note(std::move(note));
   file.parsing([&] { whole = whole.with_calibration(read_calibration(file)); });
+  if (!file.has_metadata(std::string(statistics_prefix) + "format")) return whole;
+  const auto statistics =
+      std::make_shared<const Statistics>(detail::read_embedded_statistics(file, statistics_prefix));
+  file.parsing([&] { whole = whole.with_statistics(statistics); });
   return whole;
 }
 
@@ -322,6 +335,10 @@ std::string model_to_bytes(const Model& model) {
 }
 
 Model load_model(const std::filesystem::path& path) { return deserialise(detail::InputFile(path)); }
+
+Model detail::load_model(InputFile file) { return deserialise(std::move(file)); }
+
+bool detail::is_model_file(InputFile& file) { return has_format(file, format.name); }
 
 Model load_model_and_checksum(const std::filesystem::path& path, std::string& checksum) {
   return deserialise(detail::InputFile(path), &checksum);

@@ -168,7 +168,10 @@ bool is_consistent(const detail::Moments& moments) {
          });
 }
 
-void serialise(const Statistics& statistics, const detail::ByteSink& write) {
+}  // namespace
+
+void detail::with_contents_of(const Statistics& statistics,
+                              const std::function<void(Contents)>& use) {
   const StatisticsData& data = statistics.data();
   const Index classes = std::ssize(data.classes);
   std::vector<Index> rows;
@@ -189,20 +192,25 @@ void serialise(const Statistics& statistics, const detail::ByteSink& write) {
     }
   });
   if (!data.moments.is_finite()) detail::throw_statistics_overflow();
-  detail::write_described(
-      write, format, {data.kind, data.schema, data.classes},
-      {{"rows", rows},
-       {"survey", data.survey ? json::parse(survey_to_json(*data.survey)) : json()},
-       {"provenance", provenance_to_json(data.provenance)},
-       {"keeps_rows", keeping_classes(data.moments)},
-       {"unit_length", data.unit_length},
-       {"input_type", to_string(data.input_type)},
-       {"counting", counting_to_json(data.slots)}},
-      tensors);
+  use(Contents(format, {data.kind, data.schema, data.classes},
+               {{"rows", rows},
+                {"survey", data.survey ? json::parse(survey_to_json(*data.survey)) : json()},
+                {"provenance", provenance_to_json(data.provenance)},
+                {"keeps_rows", keeping_classes(data.moments)},
+                {"unit_length", data.unit_length},
+                {"input_type", to_string(data.input_type)},
+                {"counting", counting_to_json(data.slots)}},
+               std::move(tensors)));
 }
 
-Statistics deserialise(detail::InputFile input) {
-  detail::DescribedFile file(std::move(input), format);
+namespace {
+
+void serialise(const Statistics& statistics, const detail::ByteSink& write) {
+  detail::with_contents_of(statistics,
+                           [&](const detail::Contents& contents) { contents.write_to(write); });
+}
+
+Statistics read_from(detail::DescribedFile& file) {
   const auto& [kind, schema, names] = file.description();
   if (traits_of(kind).is_discriminative())
     file.throw_damaged("logistic regression has no statistics");
@@ -242,6 +250,11 @@ Statistics deserialise(detail::InputFile input) {
   return Statistics(std::move(data));
 }
 
+Statistics deserialise(detail::InputFile input) {
+  detail::DescribedFile file(std::move(input), format);
+  return read_from(file);
+}
+
 }  // namespace
 
 void save_statistics(const Statistics& statistics, const std::filesystem::path& path) {
@@ -261,6 +274,11 @@ Statistics statistics_from_bytes(std::string_view bytes) {
 }
 
 Statistics detail::load_statistics(InputFile file) { return deserialise(std::move(file)); }
+
+Statistics detail::read_embedded_statistics(DescribedFile& file, std::string prefix) {
+  file.enter(std::move(prefix), format);
+  return read_from(file);
+}
 
 bool is_statistics_file(const std::filesystem::path& path) {
   return detail::format_by_name(path) == detail::Format::statistics ||

@@ -73,6 +73,13 @@ std::string checksum_in_header(std::string_view header) {
                                                  blank_checksum.size()));
 }
 
+bool has_format(InputFile& file, std::string_view format) {
+  Index length = 0;
+  file.peek(length_bytes).copy(reinterpret_cast<char*>(&length), length_bytes);
+  return file.peek(length_bytes + std::clamp<Index>(length, 0, limits::model_header_bytes))
+             .find(fmt::format(R"("format":"{}")", format)) != std::string_view::npos;
+}
+
 TensorFile::TensorFile(InputFile file, std::string format)
     : file_(std::move(file)), format_(std::move(format)) {
   const std::string header = read_header();
@@ -139,13 +146,13 @@ void TensorFile::verify_checksum(std::string header) {
 }
 
 const std::string& TensorFile::metadata(const std::string& key) const {
-  const auto found = metadata_.find(key);
+  const auto found = metadata_.find(prefix_ + key);
   if (found == metadata_.end()) throw_damaged(fmt::format("it lacks '{}'", key));
   return found->second;
 }
 
 Index TensorFile::offset_of(const std::string& name, const std::vector<Index>& shape) const {
-  const auto found = entries_.find(name);
+  const auto found = entries_.find(prefix_ + name);
   if (found == entries_.end() || found->second.shape != shape) {
     throw_damaged(fmt::format("'{}' is missing or has the wrong shape", name));
   }

@@ -39,16 +39,26 @@ void write_tensor_file(const ByteSink& write, Metadata metadata,
 /// The header is the first piece that `write_tensor_file` writes.
 std::string checksum_in_header(std::string_view header);
 
+/// By its header alone, and without using it up.
+bool has_format(InputFile& file, std::string_view format);
+
 class TensorFile {
  public:
   /// Checks the structure and the checksum. `format` is the value that the metadata must have under
   /// that key; messages call the file by it.
   TensorFile(InputFile file, std::string format);
 
+  /// From now on, all keys and names are taken to start with this.
+  void set_prefix(std::string prefix) { prefix_ = std::move(prefix); }
+
   [[nodiscard]] const std::string& file_name() const { return file_.name(); }
   [[nodiscard]] const std::string& metadata(const std::string& key) const;
-  [[nodiscard]] bool has_metadata(const std::string& key) const { return metadata_.contains(key); }
-  [[nodiscard]] bool has(const std::string& name) const { return entries_.contains(name); }
+  [[nodiscard]] bool has_metadata(const std::string& key) const {
+    return metadata_.contains(prefix_ + key);
+  }
+  [[nodiscard]] bool has(const std::string& name) const {
+    return entries_.contains(prefix_ + name);
+  }
   /// The values of a tensor that must have this shape and be finite.
   std::vector<double> read(const std::string& name, const std::vector<Index>& shape);
   /// The same for a matrix, each row on its own.
@@ -74,6 +84,7 @@ class TensorFile {
 
   InputFile file_;
   std::string format_;
+  std::string prefix_;
   Metadata metadata_;
   std::map<std::string, Entry> entries_;
 };

@@ -14,9 +14,9 @@ TableLayout prediction_layout(const Model& model, const Outputs& outputs, DataTy
   const auto add_reals = [&](bool by_class) {
     for (const auto& output : real_outputs<double>()) {
       if (!(outputs.*output.wanted) || output.by_class != by_class) continue;
-      if (!by_class) columns.push_back({std::string(output.name), type});
+      if (!by_class) columns.push_back({std::string(output.column), type});
       for (Index k = 0; by_class && k < model.class_count(); ++k)
-        columns.push_back({fmt::format("{}_{}", output.name, model.classes()[k]), type});
+        columns.push_back({fmt::format("{}_{}", output.column, model.classes()[k]), type});
     }
   };
   add_reals(true);

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from batchbayes import _core, _threads
+from batchbayes import _core, _threads, stack
 from batchbayes._discriminant import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
@@ -13,7 +13,14 @@ from batchbayes._interchange import from_sklearn, load
 from batchbayes._jobs import Tuning, Written, calibrate, evaluate, fit, predict, tune
 from batchbayes._logistic import LogisticRegression
 from batchbayes._messages import BackendError, DataWarning, FitError
-from batchbayes._naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
+from batchbayes._naive_bayes import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MixedNB,
+    MultinomialNB,
+)
 from batchbayes._tables import Predictions
 
 __version__ = _core.version()
@@ -23,6 +30,7 @@ __all__ = [
     "BackendError",
     "BernoulliNB",
     "CategoricalNB",
+    "ComplementNB",
     "DataWarning",
     "FitError",
     "GaussianNB",
@@ -42,6 +50,7 @@ __all__ = [
     "load",
     "predict",
     "release_gpu_memory",
+    "stack",
     "tune",
 ]
 

@@ -1,5 +1,6 @@
 """What all estimators share."""
 
+import dataclasses
 import functools
 import inspect
 import numbers
@@ -24,7 +25,18 @@ from batchbayes._labels import Labels, model_order
 from batchbayes._messages import DataWarning
 
 _LIKELIEST = Decisions()
+NO_STATISTICS = (
+    "this model has not kept the statistics that further rows would be added to. A file needs "
+    "save(path, statistics=True); 'auto' and 'ledoit-wolf' need the rows themselves, so give all "
+    "batches to partial_fit of a new estimator, as for min_category_rows; logistic regression and "
+    "models that are imported or of a covariance_estimator have none"
+)
 _REAL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+# Parameters that are the library's options of the same name, in whichever estimator has them.
+PLAIN_OPTIONS = (
+    *("pooling", "shrinkage_target", "ridge", "rank", "components", "divisor", "unit_length"),
+    *("prior_smoothing", "centroid_shrinkage", "correlation", "distance_only", "var_smoothing"),
+)
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -32,8 +44,13 @@ def _is_fitted_name(name: str) -> bool:
 
 
 @functools.cache
+def defaults_of(kind: type) -> dict[str, Any]:
+    return {name: one.default for name, one in inspect.signature(kind).parameters.items()}
+
+
+@functools.cache
 def _parameters_of(kind: type) -> str:
-    return " ".join(inspect.signature(kind).parameters)
+    return " ".join(defaults_of(kind))
 
 
 def fitted_attribute(derive: Callable[[Any, Fitted], Any]) -> Any:
@@ -72,8 +89,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         "cuda-library" and "cuda-pruned" stand for "cuda" with those kernels.
     precision : "auto", "f64", "f32" or "tf32"; of scoring.
     n_jobs : the most threads to use; None or -1 for every core that the process may use.
+    cross_calibrate : whether `fit` also calibrates the posteriors, by cross-validation.
     """
 
+    cross_calibrate: bool
     backend: str
     precision: str
     n_jobs: int | None
@@ -84,6 +103,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _least_rows: ClassVar[int] = 2
     # The options that have a value for each class.
     _by_class: ClassVar[tuple[str, ...]] = ("priors", "class_weights")
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """`arguments` are the `locals()` of `__init__`."""
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle lacks the parameters that came later.
+        own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("batchbayes."))
+        super().__setstate__(defaults_of(own) | state)
 
     def _options(self, classes: Array | None) -> Options:
         """The library's options. `classes` is known only if `_needs_classes`."""
@@ -103,7 +131,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return []
 
     def _marginalises(self) -> bool:
-        return False
+        return bool(vars(self).get("marginalise"))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -276,9 +304,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         }
 
     def _ordered_options(self, classes: Array | None) -> Options:
-        options = self._options(classes)
+        plain = {name: vars(self).get(name) for name in PLAIN_OPTIONS}
+        options = {name: value for name, value in plain.items() if value is not None}
+        options |= {"calibrate": bool(self.cross_calibrate), **self._options(classes)}
         for name in self._by_class:
-            if (given := options.pop(name, None)) is None:
+            if isinstance(options.get(name), str) or (given := options.pop(name, None)) is None:
                 continue
             order = None if classes is None else model_order(classes)
             values = np.asarray(to_host(given), float).ravel()
@@ -307,7 +337,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _fit_batch(
         self, batch: _core.Batch, labels: Labels, schema: Options, placement: Placement
     ) -> Fitted:
-        raise NotImplementedError
+        """All passes are the library's."""
+        model = _core.fit(batch, schema, self._ordered_options(labels.classes), placement)
+        return Fitted(labels.classes_given(model.classes), model)
 
     def _fit_statistics(
         self,
@@ -354,8 +386,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         weights = self._weights(sample_weight, rows.shape[0])
         batch = _core.Batch(rows, labels.codes, labels.names(), weights)
         model = _core.calibrate(fitted.model, batch, self._placement(origin))
-        # Further rows for `partial_fit` would outdate the calibration, so the statistics go.
-        self._fitted = Fitted(fitted.classes, model, imported=fitted.imported)
+        self._fitted = dataclasses.replace(fitted, estimate=model)
         return self
 
     def _scores(
@@ -370,7 +401,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         rows, origin = self._read(X)
         if origin.device is not None and (
             self._marginalises()
-            or {"relative_mahalanobis", "sets"} & set(wanted)
+            or {"relative_mahalanobis", "distances", "sets"} & set(wanted)
             or self._fitted.missing
             or decisions.actions
             or decisions.threshold is not None
@@ -472,10 +503,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows, centre, np.ascontiguousarray(directions), unit_length, self._placement(origin)
         ), origin
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model file that the program reads too."""
+    def save(self, path: str | os.PathLike[str], statistics: bool = False) -> None:
+        """Writes the model file that the program reads too.
+
+        With `statistics` it can take further rows, by `partial_fit` or `batchbayes fit`.
+        """
         fitted = self._state()
-        fitted.model.with_note(_note.describe(self, fitted)).save(_tables.path_of(path))
+        model = fitted.model.with_note(_note.describe(self, fitted))
+        if statistics:
+            if fitted.statistics is None:
+                raise ValueError(NO_STATISTICS)
+            model = model.with_statistics(fitted.statistics)
+            if rows := fitted.statistics.readable_rows:
+                warnings.warn(
+                    f"{os.fspath(path)} holds {rows} of the training rows as they are, so share it "
+                    "only as you would those",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        model.save(_tables.path_of(path))
 
     def to_onnx(self, path: str | os.PathLike[str] | None = None, dtype: Any = np.float32) -> Any:
         """An ONNX model from `X`, of this type, to `label` and `probabilities`.

@@ -63,6 +63,7 @@ class Model:
     classes: list[str]
     categories: list[list[str]]
     dropped_features: list[int]
+    selected_features: list[int]
     priors: _Array
     class_weights: _Array
     chosen_shrinkage: _Array
@@ -72,6 +73,9 @@ class Model:
     is_linear: bool
     note: str
     def with_note(self, note: str, /) -> Model: ...
+    @property
+    def statistics(self) -> Statistics | None: ...
+    def with_statistics(self, statistics: Statistics | None, /) -> Model: ...
     def with_priors(self, priors: Sequence[float], /) -> Model: ...
     def with_preparation(self, preparation: str, /) -> Model: ...
     @property
@@ -105,11 +109,16 @@ class Model:
     def fisher(self) -> tuple[_Array, _Array, _Array]: ...
 
 class Statistics:
+    schema: _Fields
+    readable_rows: int
+    can_be_kept: bool
     classes: list[str]
     @staticmethod
     def from_bytes(content: bytes, /) -> Statistics: ...
     def to_bytes(self) -> bytes: ...
     def merged(self, others: Sequence[Statistics], /) -> Statistics: ...
+    def mean(self, k: int, /) -> _Array: ...
+    def scatter(self, k: int, /) -> _Array: ...
     def categories(self, feature: int, /) -> list[str]: ...
     def add_categories(self, feature: int, names: list[str], /) -> None: ...
     def counts(self, feature: int, /) -> _Array: ...
@@ -150,6 +159,35 @@ def gather(
     batch: Batch, schema: _Fields, options: _Fields, placement: _Placement, /
 ) -> Statistics: ...
 def fit(batch: Batch, schema: _Fields, options: _Fields, placement: _Placement, /) -> Model: ...
+def fit_watched(
+    batch: Batch,
+    schema: _Fields,
+    options: _Fields,
+    placement: _Placement,
+    watch: Callable[[Callable[[], Model]], bool],
+    /,
+) -> Model: ...
+def tune(
+    batch: Batch,
+    schema: _Fields,
+    options: _Fields,
+    poolings: list[float],
+    shrinkages: list[float],
+    folds: int,
+    placement: _Placement,
+    /,
+) -> tuple[Model, str]: ...
+def cross_validate_stack(
+    batch: Batch,
+    slices: int,
+    slice_stride: int,
+    options: _Fields,
+    how: _Fields,
+    on_progress: Callable[[float], Any],
+    placement: _Placement,
+    /,
+) -> tuple[_Array, _Array, _Array, dict[int, Diagnostic]]: ...
+def stack_permutation(codes: _Array, how: _Fields, number: int, /) -> _Array: ...
 def answer(query: Any, batch: Batch, placement: _Placement, /) -> _Array: ...
 def make_scorer(
     model: Model,

@@ -1,38 +1,102 @@
 """Gaussian classes with full covariances."""
 
-from typing import Any
+import copy
+import numbers
+from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import assert_all_finite, check_consistent_length
 
 from batchbayes import _core
-from batchbayes._arrays import Array, to_host
+from batchbayes._arrays import Array, host_rows, to_host
 from batchbayes._base import Linear, fitted_attribute, refuse
-from batchbayes._fitted import Fitted, Options
-from batchbayes._generative import Generative
+from batchbayes._fitted import Fitted, Options, model_of, read_only
+from batchbayes._labels import Labels
 from batchbayes._preparing import Preparing
+from batchbayes._shrinking import Shrinking
 
 
-class _Discriminant(Preparing, Generative):
-    shrinkage: Any
-    priors: Any
+def _covariance_by(estimator: Any, rows: Array) -> Array:
+    if not hasattr(estimator, "fit"):
+        raise ValueError(
+            f"covariance_estimator is {estimator!r}; give the estimator itself, "
+            "of which a model file keeps only the name"
+        )
+    estimator = copy.deepcopy(estimator)
+    estimator.fit(rows)
+    if not hasattr(estimator, "covariance_"):
+        raise ValueError(
+            f"the covariance_estimator {type(estimator).__name__} sets no covariance_; "
+            "give one from sklearn.covariance"
+        )
+    return np.atleast_2d(estimator.covariance_)
+
+
+class _Discriminant(Preparing, Shrinking):
+    solver: str
+    tol: float
 
     def _shared_options(self) -> Options:
-        options = {"priors": self.priors, **self._preparation_options()}
-        if not isinstance(self.shrinkage, str):
-            return options | {"shrinkage": self.shrinkage or 0.0}
-        if self.shrinkage not in ("auto", "ledoit-wolf", "oas"):
-            raise refuse(self, "shrinkage", "give 0 to 1, 'auto', 'ledoit-wolf' or 'oas'")
-        return options | {"shrinkage_rule": self.shrinkage}
+        if vars(self).get("covariance_estimator") is not None:
+            raise refuse(self, "covariance_estimator", "only fit can call it; use a shrinkage here")
+        return self._shrinking_options() | self._preparation_options()
 
     def _check_sklearn_parameters(self, *solvers: str) -> None:
-        parameters = vars(self)
-        if parameters["solver"] not in solvers:
+        if self.solver not in solvers:
             raise refuse(self, "solver", f"give one of {solvers}, which all fit the same model")
-        if parameters["tol"] != 1e-4:
-            raise refuse(self, "tol", "rank is judged without regard to units, so leave it out")
-        if parameters["covariance_estimator"] is not None:
-            raise refuse(self, "covariance_estimator", "use shrinkage='ledoit-wolf' or 'oas'")
+        if not (isinstance(self.tol, numbers.Real) and self.tol >= 0):
+            raise refuse(self, "tol", "give 0 or more")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A weight of 3 equals three copies of the row."""
+        if vars(self).get("covariance_estimator") is None:
+            return super().fit(X, y, sample_weight)
+        self.__dict__.pop("_fitted", None)
+        if sample_weight is not None:
+            raise refuse(self, "covariance_estimator", "it takes no sample_weight; use a shrinkage")
+        values = self._checked(to_host(X), True, self._least_rows)
+        values = np.asarray(values.toarray() if scipy.sparse.issparse(values) else values, float)
+        read_only(vars(self).get("feature_names_in_"))
+        labels = Labels.of(y, listed=True)
+        check_consistent_length(values, labels.codes)
+        assert_all_finite(values, input_name="X")
+        self._fitted = self._fit_by_estimator(
+            values, labels, self._schema(host_rows(values), y, labels)
+        )
+        return self
+
+    def _fit_by_estimator(self, values: Array, labels: Labels, schema: Options) -> Fitted:
+        plain = copy.copy(self).set_params(covariance_estimator=None)
+        classes = labels.classes_given([])
+        options, usual = plain._ordered_options(classes), _core.default_options()
+        for name in options.keys() - {
+            "model",
+            "priors",
+            "prior_smoothing",
+            "ridge",
+            "pseudo_inverse",
+        }:
+            if options[name] != usual[name]:
+                raise refuse(self, "covariance_estimator", f"it does not go with {name}; drop one")
+        rows = [values[labels.codes == k] for k in range(len(classes))]
+        counts = np.bincount(labels.codes)
+        estimator = vars(self)["covariance_estimator"]
+        covariances = np.array([_covariance_by(estimator, own) for own in rows])
+        covariances = (1 - options["ridge"]) * covariances + options["ridge"] * np.eye(
+            values.shape[1]
+        )
+        if options["model"] == "lda":
+            covariances = np.average(covariances, 0, counts)
+        priors = counts + options["prior_smoothing"] if self.priors is None else self.priors
+        arrays = {
+            "priors": np.ones(len(classes)) if isinstance(priors, str) else to_host(priors),
+            "class_weights": counts,
+            "means": [own.mean(0) for own in rows],
+            "covariances": covariances,
+        }
+        return Fitted(classes, model_of({"model": options["model"]}, schema, classes, arrays))
 
     @fitted_attribute
     def priors_(self, fitted: Fitted) -> Array:
@@ -42,63 +106,56 @@ class _Discriminant(Preparing, Generative):
     def means_(self, fitted: Fitted) -> Array:
         return fitted.by_class(fitted.model.means)
 
-    @fitted_attribute
-    def shrinkage_(self, fitted: Fitted) -> Any:
-        """The shrinkage that was used; one a class where a rule chose for each."""
-        chosen = fitted.model.chosen_shrinkage
-        if len(chosen) > 1:
-            return fitted.by_class(chosen)
-        return float(chosen[0]) if len(chosen) else fitted.model.options["shrinkage"]
-
 
 class LinearDiscriminantAnalysis(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Discriminant, Linear
 ):
     """Gaussian classes that share one covariance, with scikit-learn's parameters.
 
-    `shrinkage` may also be "ledoit-wolf" or "oas", and goes with any solver.
+    `shrinkage` may also be "ledoit-wolf", "oas" or "cv", and goes with any solver. `components`
+    confines the class means to so many Fisher directions; `n_components` only cuts `transform`.
     """
+
+    n_components: int | None
 
     def __init__(
         self,
         solver: str = "svd",
-        shrinkage: float | str | None = None,
+        shrinkage: Any = None,
         priors: Any = None,
         n_components: int | None = None,
         store_covariance: bool = False,
         tol: float = 1e-4,
         covariance_estimator: Any = None,
         *,
+        shrinkage_target: str = "identity",
+        cv: int | str = 5,
+        ridge: float = 0.0,
+        rank: int | None = None,
+        components: int | None = None,
+        prior_smoothing: float = 0.0,
+        divisor: str = "mle",
+        unit_length: bool = False,
+        marginalise: bool = False,
         categorical: Any = None,
         min_category_rows: int = 1,
         impute: str | None = None,
         log1p: Any = None,
         standardise: bool = False,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.n_components = n_components
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
-        self.categorical = categorical
-        self.min_category_rows = min_category_rows
-        self.impute = impute
-        self.log1p = log1p
-        self.standardise = standardise
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def _options(self, classes: Array | None) -> Options:
         self._check_sklearn_parameters("svd", "lsqr", "eigen")
         if self.n_components is not None and self.n_components < 1:
             raise refuse(self, "n_components", "give 1 or more")
-        return {"model": "lda", **self._shared_options()}
+        # The other solvers take no notice of `tol` in scikit-learn.
+        least_deviation = self.tol if self.solver == "svd" else 1e-4
+        return {"model": "lda", "pseudo_inverse": least_deviation, **self._shared_options()}
 
     def _fit_statistics(
         self, statistics: _core.Statistics, classes: Array, schema: Options, *more: Any
@@ -111,9 +168,28 @@ class LinearDiscriminantAnalysis(
         if (self.n_components or 1) > max(1, min(features, classes - 1)):
             raise ValueError("n_components cannot be larger than min(n_features, n_classes - 1)")
 
+    def _singular_statistics(self, fitted: Fitted) -> _core.Statistics | None:
+        """Those behind a pseudo-inverse, whose model has other means and a full covariance."""
+        options = fitted.model.options
+        is_plain = options["shrinkage_rule"] == "fixed" and not any(
+            options[name] for name in ("shrinkage", "ridge", "rank", "components")
+        )
+        is_singular = is_plain and not fitted.prepares_columns and fitted.model.factors(0)[1].size
+        return fitted.statistics if is_singular else None
+
+    @fitted_attribute
+    def means_(self, fitted: Fitted) -> Array:
+        if fitted.statistics is None or (statistics := self._singular_statistics(fitted)) is None:
+            return fitted.by_class(fitted.model.means)
+        return fitted.by_class([statistics.mean(k) for k in range(len(fitted.classes))])
+
     @fitted_attribute
     def covariance_(self, fitted: Fitted) -> Array:
-        return fitted.model.covariance(0)
+        if fitted.statistics is None or (statistics := self._singular_statistics(fitted)) is None:
+            return fitted.model.covariance(0)
+        weights = fitted.model.class_weights
+        means = np.count_nonzero(weights) if fitted.model.options["divisor"] == "unbiased" else 0
+        return np.asarray(statistics.scatter(0) / (weights.sum() - means))
 
     @fitted_attribute
     def _fisher(self, fitted: Fitted) -> tuple[Array, Array, Array]:
@@ -177,43 +253,43 @@ class _Quadratic(_Discriminant):
 class QuadraticDiscriminantAnalysis(_Quadratic):
     """Gaussian classes with a covariance each, with scikit-learn's parameters.
 
-    `shrinkage` may also be "ledoit-wolf" or "oas". It and `reg_param` go with any solver.
+    `shrinkage` may also be "ledoit-wolf", "oas" or "cv". It and `reg_param` go with any solver.
+    Rank is judged without regard to units, so `tol` has no effect.
     """
+
+    reg_param: float
 
     def __init__(
         self,
         *,
         solver: str = "svd",
-        shrinkage: float | str | None = None,
+        shrinkage: Any = None,
         priors: Any = None,
         reg_param: float = 0.0,
         store_covariance: bool = False,
         tol: float = 1e-4,
         covariance_estimator: Any = None,
+        pooling: Any = 0.0,
+        shrinkage_target: str = "identity",
+        cv: int | str = 5,
+        rank: int | None = None,
+        correlation: bool = False,
+        distance_only: bool = False,
+        prior_smoothing: float = 0.0,
+        divisor: str = "mle",
+        unit_length: bool = False,
+        marginalise: bool = False,
         categorical: Any = None,
         min_category_rows: int = 1,
         impute: str | None = None,
         log1p: Any = None,
         standardise: bool = False,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.reg_param = reg_param
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
-        self.categorical = categorical
-        self.min_category_rows = min_category_rows
-        self.impute = impute
-        self.log1p = log1p
-        self.standardise = standardise
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def _options(self, classes: Array | None) -> Options:
         self._check_sklearn_parameters("svd", "eigen")
@@ -223,30 +299,21 @@ class QuadraticDiscriminantAnalysis(_Quadratic):
 
 
 class RegularizedDiscriminantAnalysis(_Quadratic):
-    """Friedman's compromise between QDA and LDA, with all of the library's regularisation.
-
-    Parameters
-    ----------
-    pooling : from 0 (QDA) to 1 (LDA): toward the covariance of all classes.
-    shrinkage : from 0 to 1, "ledoit-wolf", "oas" or "auto": then toward the target.
-    shrinkage_target : "identity" (times the mean variance) or "diagonal".
-    ridge : from 0 to 1: then toward the unit matrix.
-    rank : if given, each covariance keeps this many principal axes.
-    priors : one a class; by default the frequencies.
-    divisor : "mle" or "unbiased".
-    unit_length : whether rows are scaled to length 1, in fitting and in scoring.
-    marginalise : whether a row with NaN is scored on the features that it has.
-    """
+    """Friedman's compromise between QDA (a `pooling` of 0) and LDA (of 1)."""
 
     def __init__(
         self,
         *,
-        pooling: float = 0.5,
-        shrinkage: float | str | None = 0.1,
+        pooling: Any = 0.5,
+        shrinkage: Any = 0.1,
         shrinkage_target: str = "identity",
         ridge: float = 0.0,
         rank: int | None = None,
+        cv: int | str = 5,
+        correlation: bool = False,
+        distance_only: bool = False,
         priors: Any = None,
+        prior_smoothing: float = 0.0,
         divisor: str = "mle",
         unit_length: bool = False,
         marginalise: bool = False,
@@ -255,39 +322,12 @@ class RegularizedDiscriminantAnalysis(_Quadratic):
         impute: str | None = None,
         log1p: Any = None,
         standardise: bool = False,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.pooling = pooling
-        self.shrinkage = shrinkage
-        self.shrinkage_target = shrinkage_target
-        self.ridge = ridge
-        self.rank = rank
-        self.priors = priors
-        self.divisor = divisor
-        self.unit_length = unit_length
-        self.marginalise = marginalise
-        self.categorical = categorical
-        self.min_category_rows = min_category_rows
-        self.impute = impute
-        self.log1p = log1p
-        self.standardise = standardise
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def _options(self, classes: Array | None) -> Options:
-        return {
-            "model": "qda",
-            "pooling": self.pooling,
-            "shrinkage_target": self.shrinkage_target,
-            "ridge": self.ridge,
-            "rank": self.rank or 0,
-            "divisor": self.divisor,
-            "unit_length": bool(self.unit_length),
-            **self._shared_options(),
-        }
-
-    def _marginalises(self) -> bool:
-        return bool(self.marginalise)
+        return {"model": "qda", **self._shared_options()}

@@ -11,7 +11,7 @@ import numpy as np
 
 from batchbayes import _core
 from batchbayes._arrays import HOST, Array, Origin, host_rows
-from batchbayes._labels import Labels, model_order
+from batchbayes._labels import Labels, model_order, names_of
 
 Options = dict[str, Any]
 # The backend, precision, threads and device; and the estimator's parameters, for messages.
@@ -37,6 +37,33 @@ def _to_file_bytes(saved: _core.Model | _core.Statistics) -> tuple[Any, ...]:
 
 copyreg.pickle(_core.Model, _to_file_bytes)
 copyreg.pickle(_core.Statistics, _to_file_bytes)
+
+
+def model_of(
+    options: Options, schema: Options, classes: Array, arrays: Options, categories: Any = ()
+) -> _core.Model:
+    """From parameters, which are in the order of `classes` but for LDA's one covariance."""
+    order = model_order(classes)
+
+    def ordered(name: str, values: Any) -> Array:
+        is_shared = name == "covariances" and options["model"] == "lda"
+        return np.ascontiguousarray(
+            values if order is None or is_shared else np.asarray(values)[order], float
+        )
+
+    arrays = {name: ordered(name, values) for name, values in arrays.items()}
+    arrays["class_weights"] = np.maximum(arrays["class_weights"], np.finfo(float).tiny)
+    names = names_of(classes if order is None else classes[order])
+    return _core.Model.from_parameters(options, schema, names, list(categories), arrays)
+
+
+def with_first_class(coefficients: Any, intercept: Any, classes: int) -> tuple[Array, Array]:
+    """A row for each class, where two classes come as the second one's log odds."""
+    coefficients = coefficients.toarray() if hasattr(coefficients, "toarray") else coefficients
+    intercept = np.broadcast_to(intercept, len(coefficients))
+    if classes != 2:
+        return np.asarray(coefficients), intercept
+    return np.vstack([np.zeros_like(coefficients), coefficients]), np.append(0, intercept)
 
 
 def read_only(value: T) -> T:
@@ -88,12 +115,18 @@ class Fitted:
         known = None if isinstance(self.estimate, Pending) else self.estimate.classes
         self.order = model_order(self.classes, known)
         # The values that stood for missing ones in the table that a job fitted the model to.
-        self.missing = [] if isinstance(self.estimate, Pending) else self.estimate.missing
+        self.missing = (
+            (self.schema or {}).get("missing", [])
+            if isinstance(self.estimate, Pending)
+            else self.estimate.missing
+        )
         self.prepares_columns = (
             needs_preparation(self.schema or {"families": []}, self.estimate.options)
             if isinstance(self.estimate, Pending)
             else self.estimate.prepares_columns
         )
+        # The copies of the coefficients and intercepts that a logistic regression has handed out.
+        self.editable: list[Array] = []
         self._derived: dict[Any, Any] = {}
         self._lock = threading.RLock()
 
@@ -144,6 +177,11 @@ class Fitted:
             return {j: [] for j, family in enumerate(families) if family == "categorical"}
         steps = enumerate(self.preparation["steps"])
         return {j: step.get("categories", []) for j, step in steps if "feature_of" in step}
+
+    @property
+    def has_text_categories(self) -> bool:
+        """Whether it goes back to a model of the program's whose categories are not all numbers."""
+        return bool((self.schema or {}).get("text_categories"))
 
     def bare(self) -> "Fitted":
         return Fitted(self.classes, self.model)

@@ -1,6 +1,7 @@
 """What the models of the features share: they fit from statistics, and have densities."""
 
 import threading
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,11 @@ from sklearn.utils import check_random_state
 
 from batchbayes import _core
 from batchbayes._arrays import Array, to_host
-from batchbayes._base import Classifier
+from batchbayes._base import NO_STATISTICS, Classifier
 from batchbayes._fitted import Fitted, KeptBatch, Options, Pending, Placement, needs_preparation
 from batchbayes._labels import Labels, name_of, names_of, values_named
+from batchbayes._messages import DataWarning
 
-# Beyond this many values, `fit` gives the memory of its statistics to the model.
-_MOST_KEPT_VALUES = 2**21
 # Threads gather their batches side by side, and take turns to add them. An estimator has to
 # pickle, so the lock is not its own.
 _ADDING = threading.RLock()
@@ -23,15 +23,23 @@ def needs_rows_again(options: Options) -> bool:
     return options.get("shrinkage_rule") in ("ledoit-wolf", "auto")
 
 
+def keeps_statistics(options: Options) -> bool:
+    """In a fit of several passes. They would have a feature for every category, however rare."""
+    return not needs_rows_again(options) and options.get("min_category_rows", 1) <= 1
+
+
+def fitted_with_statistics(classes: Array, model: _core.Model, schema: Options) -> Fitted:
+    """Takes out of the model any statistics that it has kept."""
+    statistics = model.statistics
+    # The model has settled the families that further rows may yet change.
+    if statistics is not None and model.options["model"] == "naive-bayes":
+        schema = schema | {"families": statistics.schema["families"]}
+    return Fitted(classes, model.with_statistics(None), statistics, schema)
+
+
 class Generative(Classifier):
     def _complete(self, statistics: _core.Statistics) -> None:
         """A last look at the statistics of all rows."""
-
-    def _keeps_statistics(self, options: Options, classes: int) -> bool:
-        matrices = {"qda": classes, "lda": 1}.get(options["model"], 0)
-        return matrices * self.n_features_in_**2 <= 2 * _MOST_KEPT_VALUES and not needs_rows_again(
-            options
-        )
 
     def _fit_statistics(
         self,
@@ -43,7 +51,7 @@ class Generative(Classifier):
     ) -> Fitted:
         options = self._ordered_options(classes)
         self._complete(statistics)
-        keep = self._keeps_statistics(options, len(classes))
+        keep = statistics.can_be_kept and not needs_rows_again(options)
         return Fitted(
             classes,
             statistics.fit(not keep, ask, options, placement),
@@ -54,7 +62,12 @@ class Generative(Classifier):
     def _fit_batch(
         self, batch: _core.Batch, labels: Labels, schema: Options, placement: Placement
     ) -> Fitted:
-        statistics = _core.gather(batch, schema, self._ordered_options(None), placement)
+        options = self._ordered_options(labels.classes)
+        if options["calibrate"] or needs_preparation(schema, options):
+            options["keep_statistics"] = keeps_statistics(options)
+            model = _core.fit(batch, schema, options, placement)
+            return fitted_with_statistics(labels.classes_given(model.classes), model, schema)
+        statistics = _core.gather(batch, schema, options, placement)
         classes = labels.classes_given(statistics.classes)
         return self._fit_statistics(
             statistics,
@@ -77,11 +90,11 @@ class Generative(Classifier):
         if before and (
             before.statistics is None or needs_rows_again(options) != bool(before.batches)
         ):
-            raise ValueError(
-                "this model has not kept what partial_fit would add to: it was loaded or "
-                "calibrated, or has prepared its columns, or is large, or has automatic shrinkage; "
-                "give all batches to partial_fit of a new one"
-            )
+            raise ValueError(NO_STATISTICS)
+        if options["calibrate"]:
+            raise ValueError("cross_calibrate needs all rows at once; use fit, or calibrate later")
+        if before and not isinstance(before.estimate, Pending) and before.estimate.calibration:
+            warnings.warn("further rows outdate the calibration; calibrate again", DataWarning, 2)
         labels = Labels.of(y, more_classes=classes, device=origin.device)
         weights = self._weights(sample_weight, rows.shape[0])
         placement = self._placement(origin)
@@ -132,6 +145,10 @@ class Generative(Classifier):
         """
         (distance,), origin = self._scores(X, "relative_mahalanobis" if relative else "mahalanobis")
         return origin.give(distance)
+
+    def distances(self, X: Any) -> Any:
+        """Rows x `classes_`: the Mahalanobis distance, not squared, over the Gaussian features."""
+        return self._class_scores(X, "distances")
 
     def sample(
         self, n_samples: int = 1, random_state: Any = None, label: Any = None

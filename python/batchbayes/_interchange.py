@@ -11,16 +11,24 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from batchbayes import _core, _note
-from batchbayes._base import Classifier
+from batchbayes._base import PLAIN_OPTIONS, Classifier, defaults_of
 from batchbayes._discriminant import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
     RegularizedDiscriminantAnalysis,
 )
-from batchbayes._fitted import Fitted, Options, read_only
-from batchbayes._labels import model_order, names_of, values_named
+from batchbayes._fitted import Fitted, Options, model_of, read_only, with_first_class
+from batchbayes._generative import fitted_with_statistics
+from batchbayes._labels import names_of, values_named
 from batchbayes._logistic import LogisticRegression
-from batchbayes._naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
+from batchbayes._naive_bayes import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MixedNB,
+    MultinomialNB,
+)
 from batchbayes._pipelines import preparation_of
 from batchbayes._preparing import Preparing
 from batchbayes._tables import path_of
@@ -35,58 +43,70 @@ def _adopt(estimator: Classifier, fitted: Fitted) -> Any:
     return estimator
 
 
-def _estimator_for(fitted: Fitted) -> Classifier:
+_BY_MODEL: dict[str, type[Classifier]] = {
+    "lda": LinearDiscriminantAnalysis,
+    "qda": QuadraticDiscriminantAnalysis,
+    "gaussian-nb": GaussianNB,
+    "bernoulli-nb": BernoulliNB,
+    "categorical-nb": CategoricalNB,
+    "multinomial-nb": MultinomialNB,
+    "complement-nb": ComplementNB,
+    "naive-bayes": MixedNB,
+    "logistic": LogisticRegression,
+}
+
+
+def _logistic_parameters(fitted: Fitted) -> Options:
     options = fitted.model.options
-    kind = options["model"]
-    is_given = options["priors"] or options["uniform_priors"]
-    priors = fitted.by_class(fitted.model.priors).tolist() if is_given else None
-    rule = options["shrinkage_rule"]
-    shrinkage = (options["shrinkage"] or None) if rule == "fixed" else rule
-
-    def named(*names: str) -> Options:
-        return {name: options[name] for name in names}
-
-    if kind == "lda":
-        return LinearDiscriminantAnalysis(shrinkage=shrinkage, priors=priors)
-    if kind == "qda":
-        more = named("pooling", "shrinkage_target", "divisor", "unit_length", "rank")
-        more["rank"] = more["rank"] or None
-        if list(more.values()) == [0, "identity", "mle", False, None]:
-            return QuadraticDiscriminantAnalysis(
-                shrinkage=shrinkage, priors=priors, reg_param=options["ridge"]
-            )
-        return RegularizedDiscriminantAnalysis(
-            shrinkage=shrinkage, priors=priors, ridge=options["ridge"], **more
-        )
-    if kind == "gaussian-nb":
-        return GaussianNB(priors=priors, **named("var_smoothing"))
-    if kind == "bernoulli-nb":
-        return BernoulliNB(class_prior=priors, **named("alpha", "binarize"))
-    if kind in ("categorical-nb", "multinomial-nb"):
-        return (CategoricalNB if kind == "categorical-nb" else MultinomialNB)(
-            class_prior=priors, **named("alpha")
-        )
-    if kind == "naive-bayes":
-        return MixedNB(
-            families=fitted.model.schema["families"],
-            priors=priors,
-            **named("alpha", "binarize", "var_smoothing"),
-        )
     weights: Any = "balanced" if options["balanced_classes"] else None
     if options["class_weights"]:
-        weights = dict(
-            zip(
-                fitted.classes.tolist(),
-                fitted.by_class(options["class_weights"]).tolist(),
-                strict=True,
-            )
-        )
-    return LogisticRegression(
-        C=1 / options["l2"] if options["l2"] else np.inf,
-        class_weight=weights,
-        tol=float(f"{100 * options['tolerance']:.15g}"),
-        max_iter=options["max_iterations"],
-    )
+        by_class = fitted.by_class(options["class_weights"]).tolist()
+        weights = dict(zip(fitted.classes.tolist(), by_class, strict=True))
+    strength = options["l1"] + options["l2"]
+    is_liblinear = options["intercept_scaling"] and len(fitted.classes) == 2
+    return {
+        "C": 1 / strength if strength else np.inf,
+        "l1_ratio": options["l1"] / (strength or 1),
+        "fit_intercept": not options["no_intercept"],
+        "solver": "liblinear" if is_liblinear else "lbfgs",
+        "intercept_scaling": options["intercept_scaling"] or 1,
+        "class_weight": weights,
+        "tol": float(f"{100 * options['tolerance']:.15g}"),
+        "max_iter": options["max_iterations"],
+    }
+
+
+def _generative_parameters(fitted: Fitted) -> Options:
+    """Under the names that any estimator has for them."""
+    options, rule = fitted.model.options, fitted.model.options["shrinkage_rule"]
+    priors = fitted.by_class(fitted.model.priors).tolist() if options["priors"] else None
+    return {name: options[name] for name in (*PLAIN_OPTIONS, "binarize")} | {
+        "rank": options["rank"] or None,
+        "components": options["components"] or None,
+        "shrinkage": (options["shrinkage"] or None) if rule == "fixed" else rule,
+        "reg_param": options["ridge"],
+        "tol": options["pseudo_inverse"] or 1e-4,
+        "priors": "uniform" if options["uniform_priors"] else priors,
+        "class_prior": priors,
+        "fit_prior": not options["uniform_priors"],
+        "alpha": options["feature_alphas"] or options["alpha"],
+        "norm": options["normalise_weights"],
+        "families": fitted.model.schema["families"],
+    }
+
+
+def _estimator_for(fitted: Fitted) -> Classifier:
+    options = fitted.model.options
+    kind: type = _BY_MODEL[options["model"]]
+    more = [
+        options[name] for name in ("pooling", "shrinkage_target", "divisor", "unit_length", "rank")
+    ]
+    if kind is QuadraticDiscriminantAnalysis and more != [0, "identity", "mle", False, 0]:
+        kind = RegularizedDiscriminantAnalysis
+    known = (_logistic_parameters if kind is LogisticRegression else _generative_parameters)(fitted)
+    known["cross_calibrate"] = options["calibrate"]
+    estimator: Classifier = kind(**{name: known[name] for name in known.keys() & defaults_of(kind)})
+    return estimator
 
 
 def _with_preparation_parameters(estimator: Classifier, options: Options) -> Classifier:
@@ -112,26 +132,38 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _options_without_parameters(estimator: Classifier, fitted: Fitted) -> list[str]:
     """The model's options that a refit of the estimator would not have."""
-    offered = estimator._options(fitted.classes)
+    offered = [name for name, value in estimator._ordered_options(fitted.classes).items() if value]
     usual = _core.default_options()
     lost = [
         name
         for name, value in fitted.model.options.items()
-        if value != usual[name] and name not in (*offered, "uniform_priors", "min_category_rows")
+        if value != usual[name]
+        and name
+        not in (
+            *offered,
+            "uniform_priors",
+            "min_category_rows",
+            "alpha",
+            "tolerance",
+            "max_iterations",
+        )
     ]
     return lost + (["missing"] if fitted.model.missing else [])
 
 
 def estimator_of(model: _core.Model) -> Any:
+    is_numbered = all(name.isdecimal() for names in model.categories for name in names)
+    schema = model.schema | {"text_categories": not is_numbered}
     if model.note:
         name, parameters, classes = _note.read(model.note)
-        fitted = Fitted(classes, model)
+        fitted = fitted_with_statistics(classes, model, schema)
         estimator = _ESTIMATORS[name](**parameters)
         # LDA from scikit-learn's svd solver has only its linear scores.
         if name == "LinearDiscriminantAnalysis" and model.options["model"] == "logistic":
             estimator = _estimator_for(fitted)
     else:
-        fitted = Fitted(np.sort(values_named(model.classes, model.schema["text_labels"])), model)
+        classes = np.sort(values_named(model.classes, schema["text_labels"]))
+        fitted = fitted_with_statistics(classes, model, schema)
         estimator = _with_preparation_parameters(_estimator_for(fitted), model.options)
         fitted.imported["_options_without_parameters"] = _options_without_parameters(
             estimator, fitted
@@ -140,13 +172,7 @@ def estimator_of(model: _core.Model) -> Any:
 
 
 def _linear_scores(peer: Any) -> tuple[Options, Options]:
-    coefficients = peer.coef_.toarray() if hasattr(peer.coef_, "toarray") else peer.coef_
-    intercept = np.broadcast_to(peer.intercept_, len(coefficients))
-    if len(peer.classes_) == 2:
-        coefficients, intercept = (
-            np.vstack([0 * coefficients, coefficients]),
-            np.append(0, intercept),
-        )
+    coefficients, intercept = with_first_class(peer.coef_, peer.intercept_, len(peer.classes_))
     return {"model": "logistic"}, {"coefficients": coefficients, "intercept": intercept}
 
 
@@ -197,6 +223,19 @@ def _multinomial_nb(peer: Any) -> tuple[Options, Options]:
     return options, {**arrays, "row_totals": peer.feature_count_.sum(1) / rows}
 
 
+def _complement_nb(peer: Any) -> tuple[Options, Options]:
+    others = (
+        peer.feature_all_
+        - peer.feature_count_
+        + np.maximum(peer.alpha, 0 if peer.force_alpha else 1e-10)
+    )
+    return {"model": "complement-nb", "normalise_weights": peer.norm}, {
+        **_multinomial_nb(peer)[1],
+        "priors": np.ones(len(others)),
+        "probabilities": others / others.sum(1, keepdims=True),
+    }
+
+
 def _categorical_nb(peer: Any) -> tuple[Options, Options]:
     return _discrete("categorical-nb", peer, np.hstack(peer.feature_log_prob_))
 
@@ -208,6 +247,7 @@ _COUNTERPARTS: dict[type, tuple[type[Classifier], Any]] = {
     naive_bayes.GaussianNB: (GaussianNB, _gaussian_nb),
     naive_bayes.BernoulliNB: (BernoulliNB, _bernoulli_nb),
     naive_bayes.MultinomialNB: (MultinomialNB, _multinomial_nb),
+    naive_bayes.ComplementNB: (ComplementNB, _complement_nb),
     naive_bayes.CategoricalNB: (CategoricalNB, _categorical_nb),
 }
 
@@ -276,6 +316,16 @@ def _parameters_for(counterpart: Any, estimator: Any) -> dict[str, Any]:
     return {name: given[name] for name in given.keys() & counterpart().get_params().keys()}
 
 
+def unfitted_counterpart(estimator: Any) -> Classifier | None:
+    """Ours with the parameters of one of scikit-learn's generative estimators."""
+    if type(estimator) not in _COUNTERPARTS or isinstance(
+        estimator, linear_model.LogisticRegression
+    ):
+        return None
+    counterpart = _COUNTERPARTS[type(estimator)][0]
+    return counterpart(**_parameters_for(counterpart, estimator))
+
+
 def from_sklearn(estimator: Any) -> Any:
     """The counterpart of a fitted scikit-learn estimator, which scores as it does.
 
@@ -299,15 +349,7 @@ def from_sklearn(estimator: Any) -> Any:
     options, arrays = parameters_of(estimator)
     classes = estimator.classes_
     arrays.setdefault("priors", getattr(estimator, "priors_", np.ones(len(classes))))
-    weights = getattr(estimator, "class_count_", arrays["priors"])
-    arrays["class_weights"] = np.maximum(np.asarray(weights, float), np.finfo(float).tiny)
-
-    order = model_order(classes)
-    for name, values in arrays.items():
-        is_shared = name == "covariances" and options["model"] == "lda"
-        arrays[name] = np.ascontiguousarray(
-            values if order is None or is_shared else np.asarray(values)[order], float
-        )
+    arrays["class_weights"] = getattr(estimator, "class_count_", arrays["priors"])
     names = getattr(estimator, "feature_names_in_", None)
     schema = {
         "features": None if names is None else list(names),
@@ -317,14 +359,18 @@ def from_sklearn(estimator: Any) -> Any:
         "text_labels": isinstance(classes[0], str),
     }
     categories = [names_of(range(count)) for count in getattr(estimator, "n_categories_", [])]
-    model = _core.Model.from_parameters(
-        options, schema, names_of(classes if order is None else classes[order]), categories, arrays
-    )
+    model = model_of(options, schema, classes, arrays, categories)
 
     imported = {name: getattr(estimator, name) for name in _COPIED if hasattr(estimator, name)}
     if hasattr(estimator, "xbar_"):
         fisher = (estimator.xbar_, estimator.scalings_.T, estimator.explained_variance_ratio_)
         imported["_fisher"] = tuple(np.asarray(part, float) for part in fisher)
+    if isinstance(estimator, linear_model.LogisticRegression):
+        # An L1 penalty's coefficients do not add up to zero over the classes.
+        imported["_linear"] = tuple(
+            np.array(arrays[name][len(classes) == 2 :], float)
+            for name in ("coefficients", "intercept")
+        )
     return _adopt(
         counterpart(**_parameters_for(counterpart, estimator)),
         Fitted(classes, model, imported=copy.deepcopy(imported)),

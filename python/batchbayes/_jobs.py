@@ -1,23 +1,22 @@
 """The program's jobs as functions, on files and on data frames of any size."""
 
 import copy
+import dataclasses
 import difflib
 import json
 import os
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 from batchbayes import _core
 from batchbayes._base import Classifier
 from batchbayes._decisions import Decisions, positive_of, priors_of
-from batchbayes._fitted import Fitted
 from batchbayes._interchange import estimator_of, load
 from batchbayes._messages import DataWarning
 from batchbayes._tables import Predictions, is_path, path_of, tables_of
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Tuning:
     """`best`, and each entry of `grid` and `failed`, has the keys of `batchbayes tune --json`."""
 
@@ -27,7 +26,7 @@ class Tuning:
     model: Any
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Written:
     """What `predict` did. The counts of rows leave out the parts that an earlier run finished."""
 
@@ -111,7 +110,7 @@ def calibrate(model: Any, data: Any, **options: Any) -> Any:
     if is_path(model):
         return estimator_of(calibrated)
     estimator, fitted = copy.copy(model), model._state()
-    estimator._fitted = Fitted(fitted.classes, calibrated, imported=fitted.imported)
+    estimator._fitted = dataclasses.replace(fitted, estimate=calibrated)
     return estimator
 
 

@@ -36,11 +36,14 @@ _TYPES: dict[str, type[Exception]] = {
 
 # scikit-learn's names for some of the library's options.
 _PARAMETERS = {
+    "calibrate": "cross_calibrate",
     "class_weights": "class_weight",
-    "components": "n_components",
+    "folds": "cv",
+    "l1": "l1_ratio",
     "l2": "C",
     "max_iterations": "max_iter",
     "priors": "class_prior",
+    "pseudo_inverse": "tol",
     "ridge": "reg_param",
     "threads": "n_jobs",
 }
@@ -49,9 +52,9 @@ _PHRASES = {
     ("gpu_kernels", "fma"): "backend='cuda-fma'",
     ("gpu_kernels", "library"): "backend='cuda-library'",
     ("gpu_kernels", "pruned"): "backend='cuda-pruned'",
-    ("marginalise", ""): "RegularizedDiscriminantAnalysis(marginalise=True)",
     ("model", "lda"): "LinearDiscriminantAnalysis",
-    ("ridge", ""): "the ridge of RegularizedDiscriminantAnalysis",
+    ("model", "gaussian-nb"): "GaussianNB",
+    ("distances", ""): "distances",
     ("top_k", ""): "k",
 }
 
@@ -73,7 +76,7 @@ def keyword(name: str, value: str) -> str:
     return f"{name}={value if is_number else repr(items)}"
 
 
-def _spelled(message: _core.Diagnostic, parameters: str) -> str:
+def spelled(message: _core.Diagnostic, parameters: str) -> str:
     """`parameters` are an estimator's; without any, the caller is a job and has every option."""
     offered = parameters.split()
 
@@ -93,11 +96,11 @@ def _with_data(exception: Any, message: _core.Diagnostic) -> Any:
 def error(kind: str, message: _core.Diagnostic, parameters: str) -> Any:
     # scikit-learn's own words, which its users search for.
     lead = "Negative values in data: " if message.is_about_a_negative_count else ""
-    return _with_data(_TYPES[kind](lead + _spelled(message, parameters)), message)
+    return _with_data(_TYPES[kind](lead + spelled(message, parameters)), message)
 
 
 def note(message: _core.Diagnostic) -> None:
-    logging.getLogger("batchbayes").info(_spelled(message, ""))
+    logging.getLogger("batchbayes").info(spelled(message, ""))
 
 
 def warn(message: _core.Diagnostic, parameters: str) -> None:
@@ -107,5 +110,5 @@ def warn(message: _core.Diagnostic, parameters: str) -> None:
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
     )
     inside = takewhile(lambda name: name.startswith("batchbayes."), modules)
-    warning = _with_data(category(_spelled(message, parameters)), message)
+    warning = _with_data(category(spelled(message, parameters)), message)
     warnings.warn(warning, stacklevel=1 + len(list(inside)))

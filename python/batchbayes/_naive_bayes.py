@@ -1,6 +1,6 @@
 """Features that are independent within each class. All of these skip NaN."""
 
-import numbers
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,8 @@ from batchbayes._base import fitted_attribute, refuse
 from batchbayes._fitted import Fitted, Options
 from batchbayes._generative import Generative
 from batchbayes._labels import values_named
+from batchbayes._messages import DataWarning
+from batchbayes._shrinking import Shrinking
 
 # CategoricalNB has a category for every number up to the highest.
 _MOST_CATEGORIES = 10**6
@@ -21,6 +23,16 @@ _MOST_CATEGORIES = 10**6
 def _log(values: Array) -> Array:
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(values))
+
+
+def _alpha_options(alpha: Array) -> Options:
+    return {"feature_alphas": alpha.ravel().tolist()} if alpha.ndim else {"alpha": float(alpha)}
+
+
+def complement_weights(model: _core.Model) -> Array:
+    logs = _log(np.column_stack([model.probabilities(j) for j in range(len(model.features))]))
+    sums = logs.sum(1, keepdims=True)
+    return logs / np.where(sums < 0, sums, -1) if model.options["normalise_weights"] else -logs
 
 
 class _NaiveBayes(Generative):
@@ -44,7 +56,7 @@ class _NaiveBayes(Generative):
         return origin.give(joint)
 
 
-class _WithGaussians(_NaiveBayes):
+class _WithGaussians(_NaiveBayes, Shrinking):
     @fitted_attribute
     def theta_(self, fitted: Fitted) -> Array:
         return fitted.by_class(fitted.model.means)
@@ -58,6 +70,7 @@ class GaussianNB(_WithGaussians):
     """A diagonal Gaussian for each class, with scikit-learn's parameters.
 
     Without `var_smoothing`, a variance is at least 1e-9 of its own feature's overall variance.
+    At a `pooling` of 1 it is diagonal LDA, or with `centroid_shrinkage` nearest shrunken centroids.
     """
 
     def __init__(
@@ -65,18 +78,29 @@ class GaussianNB(_WithGaussians):
         *,
         priors: Any = None,
         var_smoothing: float | None = None,
+        pooling: Any = 0.0,
+        shrinkage: Any = None,
+        shrinkage_target: str = "identity",
+        cv: int | str = 5,
+        ridge: float = 0.0,
+        prior_smoothing: float = 0.0,
+        divisor: str = "mle",
+        centroid_shrinkage: float | None = None,
+        unit_length: bool = False,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.priors = priors
-        self.var_smoothing = var_smoothing
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def _options(self, classes: Array | None) -> Options:
-        return {"model": "gaussian-nb", "priors": self.priors, "var_smoothing": self.var_smoothing}
+        return {"model": "gaussian-nb", **self._shrinking_options()}
+
+    @fitted_attribute
+    def selected_features_(self, fitted: Fitted) -> Array:
+        """By index: those that are not dropped, and in which shrunken centroids differ."""
+        return np.array(fitted.model.selected_features, np.intp)
 
     @fitted_attribute
     def epsilon_(self, fitted: Fitted) -> float:
@@ -89,7 +113,7 @@ class GaussianNB(_WithGaussians):
 
 class _Discrete(_NaiveBayes):
     _least_rows: ClassVar[int] = 1
-    alpha: float
+    alpha: Any
     force_alpha: bool
     fit_prior: bool
     class_prior: Any
@@ -100,12 +124,13 @@ class _Discrete(_NaiveBayes):
         return tags
 
     def _counting_options(self, model: str) -> Options:
-        if not isinstance(self.alpha, numbers.Real):
-            raise refuse(self, "alpha", "give one number for all features")
-        alpha = float(self.alpha)
+        alpha = np.asarray(to_host(self.alpha), float)
+        if not self.force_alpha and (is_tiny := (alpha >= 0) & (alpha < 1e-10)).any():
+            warnings.warn("alpha is raised to 1e-10; force_alpha=True keeps it", DataWarning, 2)
+            alpha = np.where(is_tiny, 1e-10, alpha)
         return {
             "model": model,
-            "alpha": alpha if self.force_alpha or alpha < 0 else max(alpha, 1e-10),
+            **_alpha_options(alpha),
             "priors": self.class_prior,
             "uniform_priors": self.class_prior is None and not self.fit_prior,
         }
@@ -136,26 +161,23 @@ class _Counting(_Discrete):
 class BernoulliNB(_Counting):
     """Features that are 1 above a threshold, with scikit-learn's parameters."""
 
+    binarize: float | None
+
     def __init__(
         self,
         *,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         force_alpha: bool = True,
         binarize: float | None = 0.0,
         fit_prior: bool = True,
         class_prior: Any = None,
+        prior_smoothing: float = 0.0,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.binarize = binarize
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def _options(self, classes: Array | None) -> Options:
         return {**self._counting_options("bernoulli-nb"), "binarize": self.binarize or 0.0}
@@ -186,21 +208,17 @@ class MultinomialNB(_Counting):
     def __init__(
         self,
         *,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
         class_prior: Any = None,
+        prior_smoothing: float = 0.0,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -221,29 +239,92 @@ class MultinomialNB(_Counting):
         return origin.give(joint - (orders - counts.sum(1))[:, None])
 
 
-class CategoricalNB(_Discrete):
-    """Categories numbered from 0, with scikit-learn's parameters. `MixedNB` takes text too."""
+class ComplementNB(_Counting):
+    """Word counts, scored by their rarity in the other classes, with scikit-learn's parameters.
+
+    As there, priors play no part in the scores. It has no density, and cannot be sampled.
+    """
+
+    norm: bool
 
     def __init__(
         self,
         *,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
         class_prior: Any = None,
-        min_categories: Any = None,
+        norm: bool = False,
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.min_categories = min_categories
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    def _options(self, classes: Array | None) -> Options:
+        if (
+            self.class_prior is not None
+            and classes is not None
+            and len(self.class_prior) != len(classes)
+        ):
+            raise refuse(self, "class_prior", f"give one for each of the {len(classes)} classes")
+        without_priors = {"priors": None, "uniform_priors": False}
+        return (
+            self._counting_options("complement-nb")
+            | without_priors
+            | {"normalise_weights": bool(self.norm)}
+        )
+
+    @fitted_attribute
+    def class_prior_(self, fitted: Fitted) -> Array:
+        shares = self.class_count_ if self.fit_prior else np.ones(len(fitted.classes))
+        shares = shares if self.class_prior is None else np.asarray(self.class_prior, float)
+        return np.asarray(shares / shares.sum())
+
+    @fitted_attribute
+    def feature_all_(self, fitted: Fitted) -> Array:
+        return np.asarray(self.feature_count_.sum(0))
+
+    @fitted_attribute
+    def feature_log_prob_(self, fitted: Fitted) -> Array:
+        return fitted.by_class(complement_weights(fitted.model))
+
+    def predict_joint_log_proba(self, X: Any) -> Any:
+        """The scores, before they are normalised."""
+        scores, origin = self._project(X, np.zeros(self.n_features_in_), self.feature_log_prob_)
+        return origin.give(scores)
+
+    @property
+    def score_samples(self) -> Any:
+        raise AttributeError("ComplementNB has no density; use MultinomialNB")
+
+
+class CategoricalNB(_Discrete):
+    """Categories numbered from 0, with scikit-learn's parameters. `MixedNB` takes text too."""
+
+    min_categories: Any
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+        prior_smoothing: float = 0.0,
+        cross_calibrate: bool = False,
+        backend: str = "auto",
+        precision: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -256,19 +337,23 @@ class CategoricalNB(_Discrete):
 
     def _takes_text(self, reset: bool) -> bool:
         # A model of the program's may have categories that are text.
-        return not reset and self._state().statistics is None
+        return not reset and (self._state().statistics is None or self._fitted.has_text_categories)
 
     def _complete(self, statistics: _core.Statistics) -> None:
+        if self.__sklearn_is_fitted__() and self._fitted.has_text_categories:
+            return
         least = np.asarray(0 if self.min_categories is None else self.min_categories)
         if least.dtype.kind not in "iu" or least.shape not in ((), (self.n_features_in_,)):
             raise refuse(self, "min_categories", "give an integer, or one for each feature")
         for j, count in enumerate(np.broadcast_to(least, self.n_features_in_).tolist()):
-            seen = [float(name) for name in statistics.categories(j)] or [0]
+            names = statistics.categories(j)
+            seen = [float(name) for name in names[:1] + names[-1:]] or [0]
             if seen[0] < 0:
                 raise ValueError(f"Negative values in data: feature {j}; use MixedNB for those")
             if seen[-1] >= _MOST_CATEGORIES:
                 raise ValueError(f"feature {j} has a category {seen[-1]:.0f}; use MixedNB for that")
-            statistics.add_categories(j, [str(i) for i in range(max(count, int(seen[-1]) + 1))])
+            if (count := max(count, int(seen[-1]) + 1)) > len(names):
+                statistics.add_categories(j, [str(i) for i in range(count)])
 
     @fitted_attribute
     def n_categories_(self, fitted: Fitted) -> Array:
@@ -293,29 +378,33 @@ class MixedNB(_WithGaussians):
         categorical, a column of only 0 and 1 is Bernoulli, and any other is Gaussian.
     alpha : added to each count of a discrete feature.
     binarize : a Bernoulli feature is 1 above this.
-    priors, var_smoothing : as in `GaussianNB`.
+    The others are those of `GaussianNB`, for the Gaussian columns.
     """
+
+    families: Any
+    alpha: Any
+    binarize: float
 
     def __init__(
         self,
         *,
         families: Any = None,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         binarize: float = 0.0,
         priors: Any = None,
         var_smoothing: float | None = None,
+        pooling: Any = 0.0,
+        shrinkage: Any = None,
+        shrinkage_target: str = "identity",
+        ridge: float = 0.0,
+        prior_smoothing: float = 0.0,
+        divisor: str = "mle",
+        cross_calibrate: bool = False,
         backend: str = "auto",
         precision: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.families = families
-        self.alpha = alpha
-        self.binarize = binarize
-        self.priors = priors
-        self.var_smoothing = var_smoothing
-        self.backend = backend
-        self.precision = precision
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -325,11 +414,13 @@ class MixedNB(_WithGaussians):
     def _options(self, classes: Array | None) -> Options:
         return {
             "model": "naive-bayes",
-            "alpha": self.alpha,
             "binarize": self.binarize,
-            "priors": self.priors,
-            "var_smoothing": self.var_smoothing,
+            **_alpha_options(np.asarray(to_host(self.alpha), float)),
+            **self._shrinking_options(),
         }
+
+    def _searched(self) -> list[str]:
+        return []
 
     def _takes_text(self, reset: bool) -> bool:
         return True

@@ -32,6 +32,9 @@ def _plain(value: Any) -> Any:
         return {"bytes": value.hex()}
     if isinstance(value, datetime.date):
         return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    # A file holds no code, so a covariance estimator leaves only its name.
+    if hasattr(value, "fit"):
+        return repr(value)
     # Such as a random generator, which no fit uses.
     return value if isinstance(value, str | int | float) else None
 

@@ -8,8 +8,9 @@ from onnx import TensorProto, checker, helper
 from batchbayes import _core
 from batchbayes._arrays import Array
 from batchbayes._columns import numbers_among
-from batchbayes._fitted import Fitted
+from batchbayes._fitted import Fitted, with_first_class
 from batchbayes._labels import names_of, values_named
+from batchbayes._naive_bayes import complement_weights
 from batchbayes._onnx_columns import features_of, text_columns_of
 from batchbayes._onnx_graph import ML_DOMAIN, Graph
 
@@ -27,12 +28,7 @@ def _inverse_roots(variances: Array) -> Array:
 
 
 def _linear(graph: Graph, x: str, model: _core.Model) -> str:
-    coefficients, intercept = model.linear()
-    if len(model.classes) == 2:
-        coefficients, intercept = (
-            np.vstack([0 * coefficients, coefficients]),
-            np.append(0, intercept),
-        )
+    coefficients, intercept = with_first_class(*model.linear(), len(model.classes))
     centre = model.class_weights @ model.means / model.class_weights.sum()
     products = graph("MatMul", graph("Sub", x, centre), coefficients.T)
     return graph(
@@ -57,7 +53,8 @@ def _quadratic(graph: Graph, x: str, model: _core.Model) -> list[str]:
                 along = graph.square(graph("MatMul", scaled, loadings.T * shrinking))
                 distances[-1] = graph("Sub", distances[-1], along)
         constants.append(np.log(scales[scales > 0]).sum())
-    return [graph("Mul", graph("Concat", *distances, axis=1), -0.5), graph.constant(constants)]
+    halves = graph("Mul", graph("Concat", *distances, axis=1), -0.5)
+    return [halves] if model.options["distance_only"] else [halves, graph.constant(constants)]
 
 
 def _naive(graph: Graph, x: str, model: _core.Model, dtype: np.dtype[Any]) -> list[str]:
@@ -85,6 +82,8 @@ def _naive(graph: Graph, x: str, model: _core.Model, dtype: np.dtype[Any]) -> li
         ]
         terms.append(graph("Mul", graph("Concat", *distances, axis=1), -0.5))
         terms.append(graph("MatMul", present, np.log(np.where(scales > 0, scales, 1)).T))
+    if "complement" in families:
+        terms.append(graph("MatMul", values, complement_weights(model).T))
     if "multinomial" in families:
         terms.append(graph("MatMul", values, log_table("multinomial", 0)))
     if "bernoulli" in families:

@@ -8,8 +8,7 @@ import numpy as np
 from batchbayes import _core
 from batchbayes._arrays import HOST, Array, Origin, to_host
 from batchbayes._base import Classifier, fitted_attribute, refuse
-from batchbayes._fitted import Fitted, Options, Placement
-from batchbayes._labels import Labels
+from batchbayes._fitted import Fitted, Options
 
 
 class Preparing(Classifier):
@@ -22,12 +21,11 @@ class Preparing(Classifier):
     standardise : whether the columns of numbers get a deviation of 1.
     """
 
-    # For pickles from before these were parameters.
-    categorical: Any = None
-    min_category_rows: int = 1
-    impute: str | None = None
-    log1p: Any = None
-    standardise: bool = False
+    categorical: Any
+    min_category_rows: int
+    impute: str | None
+    log1p: Any
+    standardise: bool
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -96,15 +94,6 @@ class Preparing(Classifier):
         text = set(rows.text_columns)
         width = rows.shape[1] if text else 0
         return ["categorical" if j in text else "gaussian" for j in range(width)]
-
-    def _fit_batch(
-        self, batch: _core.Batch, labels: Labels, schema: Options, placement: Placement
-    ) -> Fitted:
-        """All passes are the library's. Without preparing, a generative model takes just one."""
-        if hasattr(self, "partial_fit") and not (schema["families"] or self._asks_to_prepare()):
-            return super()._fit_batch(batch, labels, schema, placement)
-        model = _core.fit(batch, schema, self._ordered_options(labels.classes), placement)
-        return Fitted(labels.classes_given(model.classes), model)
 
     @fitted_attribute
     def prepared_features_(self, fitted: Fitted) -> Array:

@@ -128,6 +128,10 @@ FitOptions options_of(const nb::dict& given, const std::string& parameters) {
   try {
     for (const auto [key, value] : given) {
       const auto name = nb::cast<std::string_view>(key);
+      if (name == "start") {
+        options.start = values_of(value);
+        continue;
+      }
       const Option* option = find_option(table, name);
       if (option == nullptr) throw UsageError(say("there is no option {}", name));
       option->set(option_value(name, value));

@@ -72,7 +72,7 @@ void check_signals();
 
 /// Also of NumPy's numbers and arrays, and of paths.
 OptionValue option_value(std::string_view name, nb::handle value);
-/// The keys are the names in `fit_option_table`.
+/// The keys are the names in `fit_option_table`, and "start".
 FitOptions options_of(const nb::dict& given, const std::string& parameters = {});
 nb::dict to_dict(FitOptions options);
 Schema schema_of(const nb::dict& given);
@@ -181,6 +181,7 @@ void bind_fitting(nb::module_& module);
 void bind_preparation(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_scoring(nb::module_& module);
+void bind_stack(nb::module_& module);
 void bind_messages(nb::module_& module);
 void bind_tables(nb::module_& module);
 void bind_jobs(nb::module_& module);

@@ -2,6 +2,11 @@
 
 #include <utility>
 
+#include <batchbayes/json.hpp>
+
+#include "core/base/memory.hpp"
+#include "core/statistics/statistics_data.hpp"
+
 namespace batchbayes::python {
 namespace {
 
@@ -34,6 +39,21 @@ auto on_batch(Work work) {
   };
 }
 
+/// `watch` is called after each iteration, with a function that only lasts for that call.
+Model fit_watched(const Batch& batch, const nb::dict& columns, const nb::dict& given,
+                  const Placement& placement, const nb::callable& watch) {
+  const Schema schema = schema_of(columns);
+  const FitOptions options = options_of(given, parameters_of(placement));
+  Execution execution = execution_of(placement);
+  execution.on_iteration = [&watch](const std::function<Model()>& so_far) {
+    const nb::gil_scoped_acquire held;
+    return nb::cast<bool>(watch(nb::cpp_function([&so_far] { return so_far(); })));
+  };
+  return on_behalf_of(parameters_of(placement), [&] {
+    return fit(batch.rows->x, batch.labels(), batch.weights(), schema, options, execution);
+  });
+}
+
 /// Unless it may `take` the statistics' memory, it works on a copy.
 Model fit_statistics(Statistics& statistics, bool take, const nb::callable& ask,
                      const nb::dict& given, const Placement& placement) {
@@ -55,6 +75,36 @@ Model fit_statistics(Statistics& statistics, bool take, const nb::callable& ask,
   });
 }
 
+/// Whether there is room for them beside a model of their size, and for the fit's own work.
+bool can_be_kept(Statistics& statistics) {
+  const detail::Moments& moments = statistics.data_in_place().moments;
+  const auto values_of_rows = [&](Index rows) {
+    return static_cast<double>(detail::keeps_rows(rows, moments.features)
+                                   ? rows * moments.features
+                                   : detail::packed_size(moments.features));
+  };
+  double values =
+      moments.shape == detail::ScatterShape::pooled ? values_of_rows(moments.rows()) : 0;
+  for (const detail::ClassMoments& one : moments.classes)
+    values += moments.shape == detail::ScatterShape::per_class ? values_of_rows(one.rows) : 0;
+  return 4 * sizeof(double) * values <= detail::host_memory_bytes();
+}
+
+/// The best model, and the JSON of `tune`.
+nb::tuple tune_batch(const Batch& batch, const nb::dict& columns, const nb::dict& given,
+                     std::vector<double> poolings, std::vector<double> shrinkages, Index folds,
+                     const Placement& placement) {
+  const Schema schema = schema_of(columns);
+  const FitOptions options = options_of(given, parameters_of(placement));
+  const Execution execution = execution_of(placement);
+  const Tuning tuning = on_behalf_of(parameters_of(placement), [&] {
+    return tune(
+        [&](const BatchSink& sink) { sink(batch.rows->x, batch.labels(), batch.weights()); },
+        schema, options, {std::move(poolings), std::move(shrinkages), folds}, execution);
+  });
+  return nb::make_tuple(tuning.model, jobs::to_json(tuning).dump());
+}
+
 }  // namespace
 
 void bind_fitting(nb::module_& module) {
@@ -71,6 +121,12 @@ void bind_fitting(nb::module_& module) {
           },
           released)
       .def_prop_ro("classes", &Statistics::classes)
+      .def_prop_ro("schema", [](const Statistics& self) { return to_dict(self.schema()); })
+      .def_prop_ro("readable_rows", &Statistics::readable_rows)
+      .def_prop_ro("can_be_kept", can_be_kept)
+      .def("mean", [](const Statistics& self, Index k) { return copy_to_numpy(self.mean(k)); })
+      .def("scatter", [](const Statistics& self,
+                         Index k) { return to_numpy(self.scatter(k), std::ssize(self.mean(k))); })
       .def("categories", &Statistics::categories)
       .def("add_categories", &Statistics::add_categories)
       .def("counts",
@@ -78,6 +134,8 @@ void bind_fitting(nb::module_& module) {
       .def("fit", fit_statistics);
   module.def("gather", on_batch([](const auto&... arguments) { return gather(arguments...); }));
   module.def("fit", on_batch([](const auto&... arguments) { return fit(arguments...); }));
+  module.def("fit_watched", fit_watched);
+  module.def("tune", tune_batch);
   module.def("calibrate", [](const Model& model, const Batch& batch, const Placement& placement) {
     const Execution execution = execution_of(placement);
     return on_behalf_of(parameters_of(placement), [&] {

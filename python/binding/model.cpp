@@ -32,6 +32,18 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("is_linear", &Model::is_linear)
       .def_prop_ro("note", &Model::note)
       .def("with_note", &Model::with_note)
+      .def_prop_ro("statistics",
+                   [](const Model& self) {
+                     return self.statistics() ? std::optional(*self.statistics()) : std::nullopt;
+                   })
+      .def(
+          "with_statistics",
+          [](const Model& self, const Statistics* statistics) {
+            return self.with_statistics(
+                statistics != nullptr ? std::make_shared<const Statistics>(*statistics) : nullptr);
+          },
+          nb::arg().none())
+      .def_prop_ro("selected_features", &Model::selected_features)
       .def("with_priors", &Model::with_priors, released)
       .def_prop_ro("features", &Model::features)
       .def(

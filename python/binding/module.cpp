@@ -81,6 +81,7 @@ NB_MODULE(_core, module) {
   python::bind_fitting(module);
   python::bind_preparation(module);
   python::bind_scoring(module);
+  python::bind_stack(module);
   python::bind_tables(module);
   python::bind_jobs(module);
   python::bind_pyarrow(module);

@@ -25,7 +25,7 @@ def test_the_guides_run(root, programs, tmp_path, page):
     subprocess.run(["sh", "-ec", "".join(blocks)], cwd=tmp_path, env=environment, check=True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/decoding.md"])
 def test_the_python_examples_run(root, tmp_path, page):
     (tmp_path / "datasets").symlink_to(root / "datasets")
     blocks = re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL)

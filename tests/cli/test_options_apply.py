@@ -20,6 +20,7 @@ MODELS = [
     "bernoulli-nb",
     "categorical-nb",
     "multinomial-nb",
+    "complement-nb",
     "naive-bayes",
     "logistic",
 ]
@@ -46,6 +47,8 @@ VALUES = {
     "min-category-rows": "20", "rejects": "out/rejects.csv", "standardise": "",
     "summary": "out/s.json", "threshold": "0.3",
     "keep-all": "", "overwrite": "", "partition-by": "x1",
+    "correlation": "", "distance-only": "", "distances": "", "intercept-scaling": "2", "l1": "2",
+    "keep-statistics": "", "no-intercept": "", "normalise-weights": "", "pseudo-inverse": "0.9",
 }  # fmt: skip
 # These say where and how fast a job runs.
 CHANGE_NOTHING = {"backend", "batch-rows", "threads", "help", "output"}
@@ -58,7 +61,7 @@ def is_true_of_the_data(option, verb, model, data):
     if option == "resident-bytes":
         return model == "logistic"
     if option == "missing":  # A count of 0 adds as little as a missing one.
-        return model == "multinomial-nb" and verb == "predict"
+        return model in ("multinomial-nb", "complement-nb") and verb == "predict"
     if option == "marginalise":
         return model != "logistic"
     if option == "max-bad-rows":
@@ -247,7 +250,8 @@ def test_advice_names_only_what_the_estimator_has(kind, shrinkage):
     for message in messages:
         named = set(
             re.findall(
-                r"\b(pooling|ridge(?! of)|rank|reg_param|shrinkage_target|ignore)\b", message
+                r"\b(pooling|ridge(?! of)|rank|pseudo_inverse|reg_param|shrinkage_target|ignore)\b",
+                message,
             )
         )
         assert named <= model.get_params().keys(), message

@@ -96,7 +96,7 @@ def test_statistics_that_do_not_go_together(program, shards):
         ("three.stats --binarize 0", "--binarize 3"),
         ("cut.stats", "cut short"),
         ("changed.stats", "checksum"),
-        ("iris.model", "not a batchbayes statistics"),
+        ("iris.model", "a model without its statistics"),
     ]:
         program.fails(f"fit {data} -o m", part)
     program.fails("stats 0.csv --model logistic --label species -o s", "no statistics", status=2)

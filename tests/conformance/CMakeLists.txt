@@ -17,6 +17,7 @@ add_library(conformance_suite OBJECT
   properties_test.cpp
   pruning_test.cpp
   published_test.cpp
+  stack_test.cpp
   tuning_test.cpp
   unusual_rows_test.cpp
   wide_test.cpp)

@@ -84,7 +84,7 @@ void use_model(const Model& model) {
   if (model.kind() == ModelKind::lda && model.class_count() > 1)
     std::ignore = fisher_projection(model);
   // A row takes as long to draw as it has words.
-  if (model.kind() != ModelKind::logistic && model.kind() != ModelKind::multinomial_nb)
+  if (model.kind() != ModelKind::logistic && traits_of(model.kind()).family != Family::multinomial)
     std::ignore = Sampler(model, 1, {}, quiet()).rows(0, 3);
 }
 
@@ -103,7 +103,9 @@ bool try_input(std::string_view format, std::string_view bytes, const fs::path& 
   std::ofstream(file, std::ios::binary) << with_true_checksum(std::string(bytes));
   try {
     if (format == "model") {
-      use_model(load_model(file));
+      const Model model = load_model(file);
+      use_model(model);
+      if (model.statistics()) use_statistics(*model.statistics());
     } else if (format == "stats") {
       use_statistics(load_statistics(file));
     } else {

@@ -23,7 +23,7 @@ def data_for(blobs):
     def make(estimator, **shape):
         x, y = blobs(**shape)
         name = type(estimator).__name__
-        if name in ("MultinomialNB", "CategoricalNB"):
+        if name in ("MultinomialNB", "ComplementNB", "CategoricalNB"):
             x = np.clip(np.round(x + 2), 0, 5)
         if name == "MixedNB":
             x[:, 0] = x[:, 0] > 0

@@ -13,6 +13,7 @@ GENERATIVE = [
     bb.BernoulliNB(),
     bb.CategoricalNB(),
     bb.MultinomialNB(),
+    bb.ComplementNB(),
     bb.MixedNB(),
 ]
 ALL = [*GENERATIVE, bb.LogisticRegression()]

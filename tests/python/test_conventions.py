@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import batchbayes as bb
 
-TOO_FEW_ROWS = "it has more features than rows, which is refused without shrinkage"
+TOO_FEW_ROWS = "it has more features than distinct rows, which is refused without shrinkage"
 GIVEN_AWAY = "a feature is constant within each class, which is refused without shrinkage"
 FRACTIONS = "its categories are fractions, which are refused instead of being cut to integers"
 EQUIVALENCE = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
@@ -24,7 +24,6 @@ UNREGULARISED = {
     "check_sample_weights_not_overwritten": GIVEN_AWAY,
 }
 EXPECTED_FAILURES = {
-    "LinearDiscriminantAnalysis()": UNREGULARISED,
     "QuadraticDiscriminantAnalysis()": UNREGULARISED,
     "CategoricalNB()": dict.fromkeys(
         [
@@ -35,7 +34,11 @@ EXPECTED_FAILURES = {
         FRACTIONS,
     ),
 }
-WORDS = {TOO_FEW_ROWS: "too few", GIVEN_AWAY: "constant within", FRACTIONS: "not a whole number"}
+WORDS = {
+    TOO_FEW_ROWS: "is singular",
+    GIVEN_AWAY: "constant within",
+    FRACTIONS: "not a whole number",
+}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -106,34 +109,32 @@ def test_partial_fit_goes_on_from_fit_or_says_why_not(blobs):
         np.testing.assert_allclose(grown.means_[:3], [x[y == k].mean(0) for k in range(3)])
     with pytest.raises(ValueError, match="one type"):
         grown.partial_fit(x, y.astype(str))
-    with pytest.raises(ValueError, match="give all batches to partial_fit"):
+    with pytest.raises(ValueError, match="all batches to partial_fit"):
         bb.LinearDiscriminantAnalysis(shrinkage="auto").fit(x, y).partial_fit(x, y)
 
 
 @pytest.mark.parametrize(
     ("kind", "parameter", "value"),
     [
-        (bb.LinearDiscriminantAnalysis, "tol", 1e-8),
+        (bb.LinearDiscriminantAnalysis, "tol", -1),
         (bb.LinearDiscriminantAnalysis, "shrinkage", 2),
         (bb.LinearDiscriminantAnalysis, "n_components", 3),
         (bb.QuadraticDiscriminantAnalysis, "covariance_estimator", StandardScaler()),
         (bb.QuadraticDiscriminantAnalysis, "priors", [0.5, 0.5]),
         (bb.RegularizedDiscriminantAnalysis, "pooling", "much"),
-        (bb.BernoulliNB, "alpha", np.ones(6)),
+        (bb.BernoulliNB, "alpha", np.ones(5)),
         (bb.BernoulliNB, "binarize", None),
         (bb.GaussianNB, "backend", "tpu"),
         (bb.GaussianNB, "backend", "cuda-fast"),
         (bb.GaussianNB, "n_jobs", 0),
         (bb.MixedNB, "families", {"height": "gaussian"}),
-        (bb.LogisticRegression, "l1_ratio", 1),
-        (bb.LogisticRegression, "penalty", "l1"),
+        (bb.LogisticRegression, "l1_ratio", 2),
+        (bb.LogisticRegression, "penalty", "l0"),
         (bb.LogisticRegression, "solver", "liblinear"),
-        (bb.LogisticRegression, "fit_intercept", False),
-        (bb.LogisticRegression, "warm_start", True),
         (bb.LogisticRegression, "class_weight", {"one": 2}),
     ],
 )
-def test_an_unsupported_parameter_is_an_error(blobs, kind, parameter, value):
+def test_a_parameter_that_cannot_hold_is_an_error(blobs, kind, parameter, value):
     with pytest.raises(ValueError, match=parameter):
         kind(**{parameter: value}).fit(*blobs())
 

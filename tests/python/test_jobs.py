@@ -179,7 +179,7 @@ def test_errors_are_data_and_are_spelled_for_their_caller(frame):
         bb.fit(frame, model="qda", label="kind", ignore="id")
     assert (caught.value.features, caught.value.classes) == (["c"], ["elm"])
     assert caught.value.options == ["shrinkage", "pooling", "ridge", "model"]
-    with pytest.raises(bb.FitError, match=r"'--c' .* raise shrinkage or reg_param .* LinearDisc"):
+    with pytest.raises(bb.FitError, match=r"'--c' .* shrinkage, pooling or reg_param .* LinearD"):
         bb.QuadraticDiscriminantAnalysis().fit(frame[FEATURES].add_prefix("--"), frame.kind)
 
 

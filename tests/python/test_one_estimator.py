@@ -53,8 +53,10 @@ def test_a_file_or_a_pickle_gives_it_back_and_its_attributes_cannot_drift(
         assert (type(model), model.get_params()) == (type(estimator), estimator.get_params())
         np.testing.assert_array_equal(model.predict_proba(X), estimator.predict_proba(X))
         names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+        if isinstance(model, bb.LogisticRegression):  # Its scores follow a change to these.
+            names = set(names) - {"coef_", "intercept_"}
         arrays = [one for name in names for one in arrays_in(getattr(model, name, None))]
-        assert len(arrays) > 3
+        assert len(arrays) > 2
         assert not any(one.flags.writeable for one in arrays)
 
 
@@ -95,8 +97,8 @@ def test_classes_keep_their_type_through_a_file(classes, tmp_path):
 
 def test_a_refit_says_which_options_it_lacks():
     table = pd.DataFrame(X, columns=list("abcd"))
-    model = bb.fit(table.assign(y=Y), model="lda", label="y", ridge=0.1, priors="uniform")
-    with pytest.warns(bb.DataWarning, match="fitted with ridge, which"):
+    model = bb.fit(table.assign(y=Y), model="lda", label="y", ridge=0.1, missing="-99")
+    with pytest.warns(bb.DataWarning, match="fitted with missing, which"):
         model.fit(table, Y)
 
 

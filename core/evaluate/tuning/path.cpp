@@ -172,7 +172,8 @@ class Path {
 bool has_path(const FitOptions& options) {
   return traits_of(options.model).has_matrices() &&
          options.shrinkage_rule == ShrinkageRule::fixed && options.rank == 0 &&
-         options.components == 0 &&
+         options.components == 0 && !options.correlation && !options.distance_only &&
+         options.pseudo_inverse <= FitOptions::usual_pseudo_inverse &&
          (options.ridge == 0 || options.shrinkage_target == ShrinkageTarget::identity);
 }
 

@@ -12,15 +12,18 @@ Coordinates::Coordinates(const StatisticsData& statistics, double penalty,
   const std::vector<Moment> by_feature = overall_moments(statistics.moments);
   std::vector<Index> constant;
   for (Index j = 0; j < features_; ++j) {
-    const Moment& overall = by_feature[j];
+    Moment overall = by_feature[j];
+    if (!model.options.has_free_intercept())
+      overall = {overall.weight, 0, overall.scatter + overall.weight * overall.mean * overall.mean};
     const bool varies = !is_constant(overall, statistics.input_type);
     (varies ? kept_ : constant).push_back(j);
     model.centre.push_back(overall.mean);
     model.variances.push_back(varies ? overall.scatter / overall.weight : 0);
   }
   // Under a penalty a constant's coefficient is 0 anyway.
-  if (penalty == 0 || kept_.empty()) drop_features(model, constant, "is constant");
-  if (statistics.moments.shape == ScatterShape::pooled && statistics.moments.rows() > size())
+  if (!model.options.is_penalised() || kept_.empty()) drop_features(model, constant, "is constant");
+  if (statistics.moments.shape == ScatterShape::pooled && statistics.moments.rows() > size() &&
+      model.options.l1 == 0)
     whiten(statistics, penalty, backend, model);
   scales_ = (as_vector(model.variances)(kept_).array() + penalty).rsqrt();
 }

@@ -8,6 +8,8 @@ namespace batchbayes::detail {
 
 /// The units in which logistic regression is solved: z = T (x - centre). T whitens the features if
 /// their covariance is known, and otherwise standardises them. It has no row for a dropped feature.
+/// An L1 penalty is on single features, so it rules out whitening. Only a free intercept can make
+/// up for a centre, which is otherwise 0.
 class Coordinates {
  public:
   /// Sets the model's centre and variances, and drops what an unpenalised fit cannot use. `penalty`
@@ -16,6 +18,8 @@ class Coordinates {
               ModelData& model);
 
   [[nodiscard]] Index size() const { return std::ssize(kept_); }
+  /// The diagonal of T, unless that whitens.
+  [[nodiscard]] const Eigen::VectorXd& scales() const { return scales_; }
   [[nodiscard]] bool is_whitened() const { return whitening_.size() > 0; }
 
   /// Rows of coefficients of z, to those of x.

@@ -3,8 +3,10 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 
+#include "core/base/finite.hpp"
 #include "core/base/job_context.hpp"
 #include "core/base/say.hpp"
+#include "core/fit/logistic/lasso.hpp"
 #include "core/fit/logistic/problem.hpp"
 #include "core/fit/logistic/span.hpp"
 #include "core/fit/logistic/training_set.hpp"
@@ -41,7 +43,7 @@ void set_standard_errors(LogisticProblem& problem, const Eigen::VectorXd& point,
   // Row i says what parameter i adds to the uncentred intercept and to each coefficient.
   const Index features = model.feature_count();
   MatrixXd effects = MatrixXd::Zero(width, 1 + features);
-  effects(0, 0) = 1;
+  effects(0, 0) = model.options.no_intercept ? 0 : 1;
   effects.bottomRightCorner(width - 1, features) =
       coordinates.to_features(RowMatrix::Identity(width - 1, width - 1));
   effects.col(0) -= effects.rightCols(features) * as_vector(model.centre);
@@ -119,6 +121,24 @@ RowMatrix rows_of_solution(const ModelData& model) {
   return rows;
 }
 
+/// `FitOptions::start`, about the model's centre. `used` is as in `TrainingSet::used_columns`.
+Start given_start(std::span<const double> given, const std::vector<Index>& used,
+                  const ModelData& model) {
+  const Index width = std::ssize(given) / model.class_count();
+  const Index features = model.feature_count();
+  if (std::ssize(given) != width * model.class_count() ||
+      (used.empty() ? width != 1 + features : width <= 1 + used.back()) || !all_finite(given))
+    throw UsageError(
+        "the fit to start from has other classes or features, or is not finite; start afresh");
+  const auto all = as_matrix(given, width);
+  const RowMatrix coefficients = used.empty()
+                                     ? RowMatrix(all.rightCols(features))
+                                     : RowMatrix(all.rightCols(width - 1)(Eigen::all, used));
+  Start start{RowMatrix(model.class_count(), 1 + features), 0, true};
+  start.rows << all.col(0) + coefficients * as_vector(model.centre), coefficients;
+  return start;
+}
+
 ModelData fit_rows(const BatchSource& source, bool batches_last, const Schema& schema,
                    const FitOptions& options, Execution& execution,
                    std::optional<Start> start = {});
@@ -146,6 +166,26 @@ std::optional<Start> solve_in_span(const TrainingSet& rows, const ModelData& mod
   start.rows << as_vector(solved.intercept) - coefficients * as_vector(solved.centre),
       span.to_features(coefficients);
   return start;
+}
+
+/// `totals` are the classes' weights.
+void set_solution(const LogisticProblem& problem, const Eigen::VectorXd& point,
+                  const Eigen::ArrayXd& totals, ModelData& model) {
+  const FitOptions& options = model.options;
+  const bool is_binary = problem.active_classes().size() == 2;
+  // Only differences between classes matter. A penalty has settled the coefficients' own level.
+  RowMatrix by_class = problem.by_class(point);
+  Eigen::RowVectorXd level = !options.is_penalised() || is_binary
+                                 ? Eigen::RowVectorXd(by_class.row(0))
+                                 : by_class.colwise().mean();
+  if (options.l1 > 0 && !is_binary)
+    level.tail(level.size() - (options.has_free_intercept() ? 1 : 0)).setZero();
+  by_class.rowwise() -= level;
+  problem.expand(as_vector(to_vector(by_class)), 0, model.coefficients, model.intercept);
+  for (Index k = 0; k < model.class_count(); ++k) {
+    if (totals[k] == 0) model.class_weights[k] = 0;
+    model.priors[k] = totals[k] / totals.sum();
+  }
 }
 
 /// `rows` is null if they lie elsewhere.
@@ -181,12 +221,17 @@ ModelData solve(const StatisticsData& statistics, const Answerer& ask, const Tra
   LogisticProblem problem(polled, coordinates, model, multipliers, l2, shape);
 
   OptimiserSettings settings = settings_for(shape, problem, options);
-  // In a span, so that it is met in the features too.
+  const bool is_given = !start && !options.start.empty();
+  if (is_given)
+    start = given_start(options.start,
+                        rows != nullptr ? rows->used_columns() : std::vector<Index>(), model);
   const bool is_warm = start && start->is_warm;
+  // In a span, so that it is met in the features too.
   if (start && !is_warm) settings.tolerance /= 2;
   if (coordinates.is_whitened()) {
     if (!is_warm) start.reset();
-  } else if (l2 > 0 && shape.suits_span() && rows->is_in_host_memory()) {
+  } else if (l2 > 0 && options.l1 == 0 && !is_given && !execution.on_iteration &&
+             shape.suits_span() && rows->is_in_host_memory()) {
     start = solve_in_span(*rows, model, execution);
   }
   const bool is_nearly_solved = start && start->iterations > 0;
@@ -197,8 +242,8 @@ ModelData solve(const StatisticsData& statistics, const Answerer& ask, const Tra
     // The steps in the span have settled, or met the tolerance.
     settings.tolerance *= std::max(1.0, settings.leeway_after(start->iterations));
   }
-  const bool suits_float32 = !shape.is_sparse && !shape.rereads && shape.pass() > 1e7 &&
-                             coordinates.suit_float32() &&
+  const bool suits_float32 = options.l1 == 0 && !shape.is_sparse && !shape.rereads &&
+                             shape.pass() > 1e7 && coordinates.suit_float32() &&
                              std::abs(std::log10(problem.total_weight() / shape.rows)) < 15;
   const Effort effort = settings.newton                      ? Effort::with_curvature
                         : suits_float32 && !is_nearly_solved ? Effort::rough
@@ -207,23 +252,26 @@ ModelData solve(const StatisticsData& statistics, const Answerer& ask, const Tra
                              : problem.starting_point(effort);
   if (!std::isfinite(solution.value))
     throw DataError("the log loss is not finite; check the rows for missing values");
-  model.convergence = minimise(problem, solution, settings);
+  bool is_stopped = false;
+  if (execution.on_iteration) {
+    settings.watch = [&](const Eigen::VectorXd& point, const Convergence& progress) {
+      return is_stopped = execution.on_iteration([&] {
+        ModelData so_far = model;
+        so_far.convergence = progress;
+        set_solution(problem, point, totals, so_far);
+        return Model(std::move(so_far));
+      });
+    };
+  }
+  model.convergence = options.l1 > 0 ? minimise_with_l1(problem, solution, shape, settings)
+                                     : minimise(problem, solution, settings);
   model.convergence->iterations += start ? start->iterations : 0;
-  warn_of(solution, model);
-  if (l2 == 0 && model.convergence->status == FitStatus::converged &&
+  if (!is_stopped) warn_of(solution, model);
+  if (!options.is_penalised() && model.convergence->status == FitStatus::converged &&
       affords_standard_errors(shape))
     set_standard_errors(problem, solution.point, coordinates, model);
 
-  // Only differences between classes matter. A penalty has settled the coefficients' own level.
-  RowMatrix by_class = problem.by_class(solution.point);
-  const Eigen::RowVectorXd level =
-      l2 == 0 || active == 2 ? Eigen::RowVectorXd(by_class.row(0)) : by_class.colwise().mean();
-  by_class.rowwise() -= level;
-  problem.expand(as_vector(to_vector(by_class)), 0, model.coefficients, model.intercept);
-  for (Index k = 0; k < model.class_count(); ++k) {
-    if (totals[k] == 0) model.class_weights[k] = 0;
-    model.priors[k] = totals[k] / totals.sum();
-  }
+  set_solution(problem, solution.point, totals, model);
   return model;
 }
 
@@ -250,7 +298,7 @@ void add_empty_columns(ModelData& model, const std::vector<Index>& used, const S
   if (schema.preparation) model.profile = {};
   model.schema.families.clear();
   // Under a penalty their coefficients are 0 anyway.
-  if (model.options.l2 > 0) return;
+  if (model.options.is_penalised()) return;
   std::vector<Index> empty;
   for (Index j = 0; j < features; ++j) {
     if (!std::ranges::binary_search(used, j)) empty.push_back(j);
@@ -274,11 +322,21 @@ std::vector<ModelData> fit_path(const BatchSource& source, bool batches_last, co
     });
     return sums;
   };
+  Execution watched = execution;
+  if (execution.on_iteration && !rows.used_columns().empty()) {
+    watched.on_iteration = [&](const std::function<Model()>& narrow) {
+      return execution.on_iteration([&] {
+        ModelData so_far = narrow().data();
+        add_empty_columns(so_far, rows.used_columns(), schema);
+        return Model(std::move(so_far));
+      });
+    };
+  }
   std::vector<ModelData> models;
   for (const double l2 : penalties) {
     options.l2 = l2;
     ModelData& model = models.emplace_back(
-        solve(rows.statistics().data(), ask, &rows, options, *rows.backend(), execution, start));
+        solve(rows.statistics().data(), ask, &rows, options, *rows.backend(), watched, start));
     if (models.size() < penalties.size()) start = {rows_of_solution(model), 0, true};
     if (!rows.used_columns().empty()) add_empty_columns(model, rows.used_columns(), schema);
   }

@@ -5,89 +5,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <optional>
 #include <utility>
 
-#include "core/base/parallel.hpp"
+#include "core/fit/logistic/lbfgs.hpp"
 
 namespace batchbayes::detail {
 namespace {
 
 using Eigen::VectorXd;
 
-/// Adds `scale` times `term` to `sum`, and returns the product of that with `other`.
-double add_then_dot(VectorXd& sum, double scale, const VectorXd& term, const VectorXd& other) {
-  const auto of_part = [&](Index first, Index end) {
-    auto part = sum.segment(first, end - first);
-    part += scale * term.segment(first, end - first);
-    return part.dot(other.segment(first, end - first));
-  };
-  return sum_in_parts(sum.size(), 8192, of_part, [](double& left, double right) { left += right; });
-}
-
-class Lbfgs {
- public:
-  Lbfgs(const Problem& problem, Index memory) : problem_(problem), memory_(memory) {}
-
-  void forget() { pairs_.clear(); }
-
-  [[nodiscard]] VectorXd direction(const VectorXd& gradient) const {
-    VectorXd direction = -gradient;
-    if (pairs_.empty()) return problem_.precondition(direction);
-    const Index last = std::ssize(pairs_) - 1;
-    std::vector<double> shares(pairs_.size());
-    double product = pairs_[last].step.dot(direction);
-    for (Index i = last; i >= 0; --i) {
-      shares[i] = product / pairs_[i].curvature;
-      product = add_then_dot(direction, -shares[i], pairs_[i].change,
-                             pairs_[std::max<Index>(i - 1, 0)].step);
-    }
-    direction = problem_.precondition(direction);
-    direction *= pairs_[last].curvature /
-                 pairs_[last].change.dot(problem_.precondition(pairs_[last].change));
-    product = pairs_[0].change.dot(direction);
-    for (Index i = 0; i <= last; ++i) {
-      product = add_then_dot(direction, shares[i] - product / pairs_[i].curvature, pairs_[i].step,
-                             pairs_[std::min(i + 1, last)].change);
-    }
-    return direction;
-  }
-
-  /// Returns the curvature along the step.
-  double remember(const Evaluated& from, const Evaluated& to) {
-    spare_.step = to.point - from.point;
-    spare_.change = to.gradient - from.gradient;
-    spare_.curvature = spare_.step.dot(spare_.change);
-    if (!(spare_.curvature > 0)) return 0;
-    pairs_.push_back(std::exchange(spare_, {}));
-    if (std::ssize(pairs_) > memory_) {
-      spare_ = std::move(pairs_.front());
-      pairs_.pop_front();
-    }
-    return pairs_.back().curvature / pairs_.back().step.squaredNorm();
-  }
-
- private:
-  struct Pair {
-    VectorXd step;
-    VectorXd change;  ///< Of the gradient.
-    double curvature = 0;
-  };
-
-  const Problem& problem_;
-  Index memory_;
-  std::deque<Pair> pairs_;
-  Pair spare_;  ///< The memory of the last one that was dropped.
-};
-
 double size_of_gradient(const Evaluated& at) { return at.gradient.lpNorm<Eigen::Infinity>(); }
-
-/// How far a value can be off.
-double rounding_of(const Evaluated& at) {
-  return at.value * (at.is_rough ? 1e-6 : 64 * std::numeric_limits<double>::epsilon());
-}
 
 /// Backtracks until the value has fallen enough, or has reached its own rounding.
 std::optional<Evaluated> search_line(Problem& problem, const Evaluated& from,
@@ -99,7 +28,7 @@ std::optional<Evaluated> search_line(Problem& problem, const Evaluated& from,
   double length = std::min(1.0, longest_step / direction.lpNorm<Eigen::Infinity>());
   for (int trial = 0; trial < most_trials && slope < 0; ++trial) {
     Evaluated to = problem.evaluate(from.point + length * direction, effort);
-    if (to.value <= from.value + 1e-4 * length * slope + rounding_of(from)) return to;
+    if (to.value <= from.value + 1e-4 * length * slope + from.rounding()) return to;
     const double of_parabola = -slope * length / (2 * (to.value - from.value - slope * length));
     length *= std::isfinite(of_parabola) ? std::clamp(of_parabola, 0.1, 0.5) : 0.1;
   }
@@ -117,9 +46,11 @@ class Minimiser {
       if (status && !current_.is_rough) return {*status, iterations_, current_.log_loss};
       if (status) {
         become_exact();
-      } else {
-        step();
+        continue;
       }
+      step();
+      const Convergence so_far{FitStatus::not_converged, iterations_, current_.log_loss};
+      if (!stalled_ && settings_.watch && settings_.watch(current_.point, so_far)) return so_far;
     }
   }
 
@@ -185,7 +116,8 @@ class Minimiser {
     auto next = search_line(problem_, current_, lbfgs_.direction(current_.gradient), effort);
     stalled_ = !next;
     if (stalled_) return;
-    const double curvature = lbfgs_.remember(current_, *next);
+    const double curvature =
+        lbfgs_.remember(next->point - current_.point, next->gradient - current_.gradient);
     if (curvature > 0) least_curvature_ = std::min(least_curvature_, curvature);
     if (next->value >= current_.value && size_of_gradient(*next) >= gradient) is_rough_ = false;
     values_.push_back(current_.value);
@@ -204,7 +136,8 @@ class Minimiser {
                    : settings_.polish == Polish::some ? vanished_
                                                       : settings_.tolerance;
   int last_iteration_ = settings_.max_iterations;
-  Lbfgs lbfgs_{problem_, settings_.memory};
+  Lbfgs lbfgs_{[this](const VectorXd& gradient) { return problem_.precondition(gradient); },
+               settings_.memory};
   int iterations_ = 0;
   std::vector<double> values_;  ///< Before each iteration.
   int renewed_at_ = 0;

@@ -4,6 +4,8 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <functional>
+#include <limits>
 
 #include <batchbayes/model.hpp>
 
@@ -16,6 +18,11 @@ struct Evaluated {
   double log_loss = 0;
   bool separates = false;  ///< Whether every row is on the right side.
   bool is_rough = false;   ///< Whether it may have the rounding errors of float32.
+
+  /// How far the value can be off.
+  [[nodiscard]] double rounding() const {
+    return value * (is_rough ? 1e-6 : 64 * std::numeric_limits<double>::epsilon());
+  }
 };
 
 enum class Effort {
@@ -46,6 +53,9 @@ enum class Polish {
   full,  ///< To the rounding error, so that the result does not depend on the method.
 };
 
+/// Is told the point after each iteration. True ends the search there, as not converged.
+using IterationWatch = std::function<bool(const Eigen::VectorXd&, const Convergence&)>;
+
 struct OptimiserSettings {
   bool newton = false;  ///< Whether the curvature is exact, and is renewed at every step.
   Polish polish = Polish::none;
@@ -60,6 +70,7 @@ struct OptimiserSettings {
   static constexpr double most_leeway = 100;
   double patience = 0;
   double negligible_fall = 0;
+  IterationWatch watch = {};
 
   [[nodiscard]] double leeway_after(int iterations) const {
     return std::min(iterations / patience, most_leeway);

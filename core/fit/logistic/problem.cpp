@@ -49,6 +49,9 @@ LogisticProblem::LogisticProblem(const Answerer& ask, const Coordinates& coordin
       model_(model),
       class_weights_(std::move(class_weights)),
       l2_(l2),
+      intercept_l2_(model.options.intercept_scaling > 0
+                        ? l2 / std::pow(model.options.intercept_scaling, 2)
+                        : 0),
       shape_(shape) {
   const VectorXd totals = as_vector(model.class_weights).cwiseProduct(as_vector(class_weights_));
   for (Index k = 0; k < totals.size(); ++k) {
@@ -77,7 +80,21 @@ VectorXd LogisticProblem::point_of(const RowMatrix& rows) const {
   const RowMatrix active = rows(active_, Eigen::all);
   RowMatrix point(active.rows(), width());
   point << active.col(0), coordinates_.coefficients_of(active.rightCols(model_.feature_count()));
-  return adding_up_to_zero(point);
+  if (model_.options.no_intercept) point.col(0).setZero();
+  return model_.options.l1 > 0 && active_.size() > 2 ? flattened(point) : adding_up_to_zero(point);
+}
+
+VectorXd LogisticProblem::penalty_curvature() const {
+  VectorXd curvature(width());
+  curvature << intercept_l2_, l2_ * coordinates_.scales().cwiseAbs2();
+  return curvature / total_weight_;
+}
+
+VectorXd LogisticProblem::l1_prices() const {
+  const double scaling = model_.options.intercept_scaling;
+  VectorXd prices(width());
+  prices << (scaling > 0 ? 1 / scaling : 0), coordinates_.scales();
+  return model_.options.l1 / total_weight_ * prices;
 }
 
 RowQuery LogisticProblem::query_at(const VectorXd& point, RowQuery::Kind kind) const {
@@ -125,13 +142,19 @@ Evaluated LogisticProblem::evaluate(const VectorXd& point, Effort effort) {
   const Rows weights(query.factors, features);
   for (Index a = 0; a < std::ssize(active_); ++a) {
     const Index k = active_[a];
-    gradient(a, 0) = sums.intercept()[k] / total_weight_;
+    gradient(a, 0) =
+        model_.options.no_intercept
+            ? 0
+            : (sums.intercept()[k] + intercept_l2_ * query.intercept[k]) / total_weight_;
     by_coefficient.row(a) =
         (Eigen::Map<const VectorXd>(sums.coefficients(k), features) + l2_ * as_vector(weights[k])) /
         total_weight_;
   }
   gradient.rightCols(width() - 1) = coordinates_.from_features(std::move(by_coefficient));
-  const double penalty = l2_ > 0 ? l2_ / 2 * as_vector(query.factors).squaredNorm() : 0;
+  const double penalty = l2_ > 0 ? (l2_ * as_vector(query.factors).squaredNorm() +
+                                    intercept_l2_ * by_class(point).col(0).squaredNorm()) /
+                                       2
+                                 : 0;
   return {point,
           (sums.loss() + penalty) / total_weight_,
           flattened(gradient),
@@ -151,7 +174,8 @@ VectorXd LogisticProblem::precondition(const VectorXd& gradient) const {
   }
   // A class's curvature comes from the rows that it competes for, which lie between the centre and
   // its own mean. Measured from there, its intercept and coefficients are nearly independent.
-  constexpr double way = 0.7;
+  const double way = model_.options.has_free_intercept() ? 0.7 : 0;
+  step.col(0) /= 1 + 30 * intercept_l2_ / total_weight_;
   auto slopes = step.rightCols(width() - 1);
   if (coordinates_.is_whitened() || shared_inverse_.size() > 0) {
     slopes -= (way * step.col(0)).asDiagonal() * means_;
@@ -165,8 +189,9 @@ VectorXd LogisticProblem::precondition(const VectorXd& gradient) const {
 Evaluated LogisticProblem::starting_point(Effort effort) {
   const VectorXd log_shares = shares_.array().log();
   RowMatrix start = RowMatrix::Zero(std::ssize(active_), width());
-  start.col(0) = log_shares;
-  if (!coordinates_.is_whitened()) return evaluate(adding_up_to_zero(start), effort);
+  const bool is_centred = model_.options.has_free_intercept();
+  if (is_centred) start.col(0) = log_shares;
+  if (!is_centred || !coordinates_.is_whitened()) return evaluate(adding_up_to_zero(start), effort);
 
   const VectorXd frequencies = as_vector(model_.priors)(active_);
   PackedMatrix within = pack_lower(RowMatrix::Identity(width() - 1, width() - 1));
@@ -227,6 +252,12 @@ RowMatrix LogisticProblem::loss_hessian(const VectorXd& point) {
       block_of(a, b) = block_of(b, a) = -block;
     }
   }
+  // An intercept that is held has no gradient, so any curvature of its own keeps it in place.
+  for (Index at = 0; model_.options.no_intercept && at < hessian.rows(); at += width()) {
+    hessian.row(at).setZero();
+    hessian.col(at).setZero();
+    hessian(at, at) = 1;
+  }
   return hessian;
 }
 
@@ -238,8 +269,9 @@ void LogisticProblem::factor_hessian(const VectorXd& point) {
   for (Index a = 0; l2_ > 0 && a + 1 < classes; ++a) {
     // It is on the rows less their mean.
     for (Index b = 0; b <= a; ++b) {
-      hessian.block(a * width() + 1, b * width() + 1, width() - 1, width() - 1) +=
-          ((a == b ? 1 : 0) - 1 / static_cast<double>(classes)) * penalty;
+      const double share = (a == b ? 1 : 0) - 1 / static_cast<double>(classes);
+      hessian(a * width(), b * width()) += share * intercept_l2_ / total_weight_;
+      hessian.block(a * width() + 1, b * width() + 1, width() - 1, width() - 1) += share * penalty;
     }
   }
   // Rounding can leave a direction without curvature slightly negative.
@@ -257,7 +289,8 @@ void LogisticProblem::whiten_by_curvature(const VectorXd& point) {
       in_coordinates(ask(query_at(point, RowQuery::Kind::logistic_pooled_curvature),
                          packed_size(1 + model_.feature_count())));
   const double weight = moments(0, 0);
-  const VectorXd mean = moments.col(0).tail(width() - 1) / weight;
+  const VectorXd mean =
+      moments.col(0).tail(width() - 1) * (model_.options.has_free_intercept() ? 1 / weight : 0);
   const double class_curvature =
       2 * weight / (static_cast<double>(active_.size()) * (1 - shares_.squaredNorm()));
   RowMatrix covariance = moments.bottomRightCorner(width() - 1, width() - 1) / weight -

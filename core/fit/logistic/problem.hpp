@@ -37,6 +37,10 @@ class LogisticProblem final : public Problem {
   [[nodiscard]] Eigen::VectorXd point_of(const RowMatrix& rows) const;
   /// Of the log loss alone, by the later classes' rows relative to the first's.
   RowMatrix loss_hessian(const Eigen::VectorXd& point);
+  /// Of the L2 term by one row of a point, unless the coordinates are whitened.
+  [[nodiscard]] Eigen::VectorXd penalty_curvature() const;
+  /// What each unit of absolute value in one row of a point costs under the L1 penalty.
+  [[nodiscard]] Eigen::VectorXd l1_prices() const;
   /// Writes the coefficients and intercepts of all classes; those of weight 0 get `inactive`.
   void expand(const Eigen::VectorXd& point, double inactive, std::vector<double>& coefficients,
               std::vector<double>& intercept) const;
@@ -55,6 +59,7 @@ class LogisticProblem final : public Problem {
   const ModelData& model_;
   std::vector<double> class_weights_;
   double l2_;
+  double intercept_l2_;
   LogisticShape shape_;
 
   std::vector<Index> active_;

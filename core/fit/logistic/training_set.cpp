@@ -121,6 +121,7 @@ void TrainingSet::start(const MatrixView& x, const LabelView& labels, const Weig
     has_diagonals_ = options == nullptr || options->l2 == 0
                          ? x.columns > most_whitened_features
                          : !guess.can_whiten() || guess.whitening() > cheap_passes * guess.pass();
+    has_diagonals_ = has_diagonals_ || (options != nullptr && options->l1 > 0);
     dense_accumulator_.emplace(has_diagonals_ ? ModelKind::gaussian_nb : ModelKind::lda, schema,
                                execution);
   }
