@@ -59,14 +59,14 @@ def _embed(texts: list[str]) -> Any:
 
 
 def embeddings() -> dict[str, Any] | None:
-    """X_train, y_train, X_test and y_test, the last two shuffled. They are cached."""
+    """X and y of train, test (shuffled) and oos_test, whose queries have no intent. Cached."""
     if (splits := queries()) is None:
         return None
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    file = folder / "batchbayes-bench/clinc.npz"
+    file = folder / "batchbayes-bench/clinc-splits.npz"
     if not file.exists():
         arrays = {}
-        for split in ("train", "test"):
+        for split in ("train", "test", "oos_test"):
             texts, intents = np.array(splits[split]).T
             order = np.random.default_rng(0).permutation(len(texts)) if split == "test" else ...
             arrays[f"X_{split}"] = _embed(texts[order].tolist())

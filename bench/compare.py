@@ -17,6 +17,8 @@ SUITES = (
     "real_tables",
     "lakes",
     "high_dimensional",
+    "stacks",
+    "embeddings",
     "python_calls",
 )
 # For OpenBLAS, MKL, PyTorch and NumPy.
