@@ -259,6 +259,14 @@ def test_degenerate_slices_score_as_their_estimators_do():
     )
 
 
+@pytest.mark.parametrize("rows", [60, 3000])
+def test_tied_scores_count_half(rows):
+    y = np.arange(rows) % 2
+    x = np.random.default_rng(0).poisson(2 + y[:, None])
+    expected = splitters.cross_val_score(GaussianNB(), x, y, scoring="roc_auc")
+    np.testing.assert_allclose(cross_validate(GaussianNB(), x, y).scores[:, 0], expected)
+
+
 def test_a_long_run_shows_progress_and_stops_at_ctrl_c(monkeypatch, capsys):
     x, y = trials(slices=20)
     shares = []
@@ -282,7 +290,7 @@ def test_a_long_run_shows_progress_and_stops_at_ctrl_c(monkeypatch, capsys):
     ("change", "message"),
     [
         ({"estimator": bb.LogisticRegression()}, "give LDA, QDA or GaussianNB"),
-        ({"estimator": bb.LinearDiscriminantAnalysis(shrinkage="cv")}, "so fix it"),
+        ({"estimator": bb.LinearDiscriminantAnalysis(shrinkage="cv")}, "give a number"),
         ({"estimator": bb.LinearDiscriminantAnalysis(priors=[1, 2, 3])}, "3 values for 2 classes"),
         ({"y": np.zeros(90)}, "fewer than two classes"),
         ({"y": np.arange(9) % 2}, "one for each of 90 rows"),

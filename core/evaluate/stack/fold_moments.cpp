@@ -97,15 +97,24 @@ void FoldMoments::write_scatter(Index fold, Index part, std::vector<double>& sca
   const Index cells = group_->size();
   const bool is_diagonal = shape_ == ScatterShape::diagonal;
   scatter.assign(is_diagonal ? features_ : packed_size(features_), 0);
-  for (Index cell = 0; cell < cells; ++cell) {
-    // The fold's shifts take the place of the cell that it leaves out.
+  // The fold's shifts take the place of the cell that it leaves out.
+  const auto square_of = [&](Index cell) {
     const Index source = group_->trains_on(fold, cell) ? cell : cells + fold;
-    const auto square = Rows(squares_, square_size())[source * parts() + part];
-    if (is_diagonal) add_scaled(scatter, square, 1);
-    for (Index i = 0; !is_diagonal && i < features_; ++i)
-      add_scaled(std::span(scatter).subspan(packed_size(i), i + 1), square.subspan(i * features_),
-                 1);
-  }
+    return &squares_[(source * parts() + part) * square_size()];
+  };
+  const auto add = [&](const auto*... squares) {
+    for (Index i = 0; i < (is_diagonal ? 1 : features_); ++i) {
+      const Index length = is_diagonal ? features_ : i + 1;
+      Eigen::VectorXd::Map(&scatter[packed_size(i)], length) +=
+          (... + Eigen::VectorXd::Map(squares + i * features_, length));
+    }
+  };
+  // Rows of a triangle are short, so each pass over them adds several squares.
+  Index cell = 0;
+  for (; cell + 5 <= cells; cell += 5)
+    add(square_of(cell), square_of(cell + 1), square_of(cell + 2), square_of(cell + 3),
+        square_of(cell + 4));
+  for (; cell < cells; ++cell) add(square_of(cell));
 }
 
 double FoldMoments::fourth_moment(Index fold, Index k, std::span<const double> weights) {

@@ -16,27 +16,43 @@ namespace {
 
 constexpr double no_score = std::numeric_limits<double>::quiet_NaN();
 
+constexpr std::size_t most_compared = 256;
+
+/// How many pairs have the value of `low` below the other, and above it, once both are rounded.
+std::array<Index, 2> order_in_float32(std::span<const double> high, std::span<const double> low) {
+  // Compilers make branches of plain comparisons. Those of vectors give -1 where they hold.
+  using Four = float __attribute__((vector_size(16)));
+  std::array<Four, most_compared / 4> rounded;
+  const std::size_t vectors = (low.size() + 3) / 4;
+  rounded[vectors - 1] = Four{} + std::numeric_limits<float>::quiet_NaN();
+  for (std::size_t i = 0; i < low.size(); ++i) rounded[i / 4][i % 4] = static_cast<float>(low[i]);
+  decltype(Four() < Four()) below{};
+  decltype(below) above{};
+  for (const double exact : high) {
+    const auto value = static_cast<float>(exact);
+    for (const Four others : std::span(rounded).first(vectors)) {
+      below -= others < value;
+      above -= others > value;
+    }
+  }
+  return {below[0] + below[1] + below[2] + below[3], above[0] + above[1] + above[2] + above[3]};
+}
+
 /// The share of pairs in the right order, with ties counting half. It may reorder `low`.
 double area_between(std::span<const double> high, std::span<double> low) {
-  constexpr std::size_t most_compared = 200;
-  const auto pairs = static_cast<double>(high.size() * low.size());
+  const Index pairs = std::ssize(high) * std::ssize(low);
+  if (low.size() <= most_compared && pairs <= std::numeric_limits<int>::max()) {
+    const auto [below, above] = order_in_float32(high, low);
+    // Rounding may make ties, but reverses no pair.
+    if (below + above == pairs) return static_cast<double>(below) / static_cast<double>(pairs);
+  }
+  std::ranges::sort(low);
   Index halves = 0;
-  if (std::min(high.size(), low.size()) > most_compared) {
-    std::ranges::sort(low);
-    for (const double value : high) {
-      const auto equal = std::ranges::equal_range(low, value);
-      halves += 2 * (equal.begin() - low.begin()) + std::ssize(equal);
-    }
-    return static_cast<double>(halves) / (2 * pairs);
+  for (const double value : high) {
+    const auto equal = std::ranges::equal_range(low, value);
+    halves += 2 * (equal.begin() - low.begin()) + std::ssize(equal);
   }
-  // Compilers make branches of plain comparisons. Those of vectors give -1 where they hold.
-  using Two = double __attribute__((vector_size(16)));
-  decltype(Two() < Two()) below{};
-  for (std::size_t i = 0; i < low.size(); i += 2) {
-    const Two others{low[i], i + 1 < low.size() ? low[i + 1] : no_score};
-    for (const double value : high) below -= (others < value) + (others <= value);
-  }
-  return static_cast<double>(below[0] + below[1]) / (2 * pairs);
+  return static_cast<double>(halves) / static_cast<double>(2 * pairs);
 }
 
 }  // namespace

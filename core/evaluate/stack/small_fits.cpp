@@ -142,7 +142,7 @@ Index SmallFits::capacity(const StackDesign& design, const ComputeBackend& backe
   // On the CPU one problem stays in a core's cache, and other threads have batches of their own.
   // But linear models that generalise are best tested together, on one reading of the rows.
   const bool shares_rows = design.how.generalise && traits_of(design.options.model).is_linear();
-  return shares_rows ? std::clamp<Index>(design.slices / 16, 1, 8) : 1;
+  return shares_rows ? std::clamp<Index>(design.slices / 10, 1, 12) : 1;
 }
 
 template <class Step>
