@@ -257,17 +257,17 @@ void form_products(std::span<const Product> products) {
     }
     // One product reads their common factor only once.
     Index rows = 0;
-    for (const Product& one : sharing) rows += one.a.count;
+    for (const Product& each : sharing) rows += each.a.count;
     stacked.resize(rows * first.b.columns);
     results.resize(rows * first.b.count);
     double* to = stacked.data();
-    for (const Product& one : sharing)
-      to = std::copy_n(one.a.values, one.a.count * one.a.columns, to);
+    for (const Product& each : sharing)
+      to = std::copy_n(each.a.values, each.a.count * each.a.columns, to);
     form_product({{stacked, first.b.columns}, first.b, results.data()});
     const double* from = results.data();
-    for (const Product& one : sharing) {
-      std::copy_n(from, one.a.count * one.b.count, one.result);
-      from += one.a.count * one.b.count;
+    for (const Product& each : sharing) {
+      std::copy_n(from, each.a.count * each.b.count, each.result);
+      from += each.a.count * each.b.count;
     }
   }
 }

@@ -9,6 +9,8 @@
 
 #include "core/algebra/dense.hpp"
 #include "core/algebra/scatter.hpp"
+#include "core/base/job_context.hpp"
+#include "core/base/parallel.hpp"
 #include "core/base/say.hpp"
 #include "core/rows/checks.hpp"
 #include "core/rows/labels.hpp"
@@ -47,6 +49,30 @@ Statistics::Statistics(const Statistics& other) {
   std::unique_lock lock(leaving_device);
   if (!other.data_->moments.device_scatter) lock.unlock();
   data_ = std::make_unique<StatisticsData>(*other.data_);
+}
+
+Statistics::Statistics(const Statistics& other, const Execution& execution) {
+  std::unique_lock lock(leaving_device);
+  if (!other.data_->moments.device_scatter) lock.unlock();
+  // These bindings fail to compile if a field is added.
+  const auto& [kind, schema, classes, input_type, moments, slots, unit_length, provenance, survey] =
+      *other.data_;
+  const auto& [shape, features, by_class, pooled_scatter, starts_with_rows, device_scatter] =
+      moments;
+  detail::Moments copy;
+  std::tie(copy.shape, copy.features, copy.pooled_scatter, copy.starts_with_rows,
+           copy.device_scatter) =
+      std::tie(shape, features, pooled_scatter, starts_with_rows, device_scatter);
+  copy.classes.resize(by_class.size());
+  const auto copy_class = [&copy, &from = by_class](Index k) { copy.classes[k] = from[k]; };
+  if (lock || detail::moments_bytes(shape, features, copy.class_count()) < 1e5) {
+    copy.classes = by_class;
+  } else {
+    detail::JobContext(execution).run(
+        [&] { detail::for_each_in_parallel(copy.class_count(), copy_class); });
+  }
+  data_ = std::make_unique<StatisticsData>(StatisticsData{
+      kind, schema, classes, input_type, std::move(copy), slots, unit_length, provenance, survey});
 }
 
 Statistics& Statistics::operator=(const Statistics& other) {

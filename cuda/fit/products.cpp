@@ -47,6 +47,7 @@ class Multiplier {
     double* b = a + count * a_size;
     double* results = results_.reserve(count * result_size);
     std::vector<Piece> pieces;
+    pieces.reserve(count + b_count);
     for (Index i = 0; i < count; ++i)
       pieces.emplace_back(a + i * a_size, products[i].a.values, a_size);
     for (Index i = 0; i < b_count; ++i)

@@ -39,6 +39,8 @@ class Statistics {
  public:
   explicit Statistics(detail::StatisticsData data);
   Statistics(const Statistics& other);
+  /// Copies the classes side by side, on the threads that `execution` allows.
+  Statistics(const Statistics& other, const Execution& execution);
   Statistics(Statistics&& other) noexcept;
   Statistics& operator=(const Statistics& other);
   Statistics& operator=(Statistics&& other) noexcept;

@@ -67,7 +67,7 @@ Model fit_statistics(Statistics& statistics, bool take, const nb::callable& ask,
     Statistics used =
         take ? std::exchange(statistics,
                              Accumulator(ModelKind::gaussian_nb, Schema::numbered(1)).statistics())
-             : statistics;
+             : Statistics(statistics, execution);
     Model model = fit(std::move(used), answerer, options, execution);
     // An estimator that keeps its statistics should not keep GPU memory for them.
     statistics.leave_device();

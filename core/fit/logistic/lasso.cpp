@@ -178,7 +178,7 @@ class LassoMinimiser {
 
   /// Halves the length until the value has fallen enough, or has reached its own rounding.
   template <class PointAt>
-  std::optional<Evaluated> search(const VectorXd& direction, PointAt point_at) const {
+  [[nodiscard]] std::optional<Evaluated> search(const VectorXd& direction, PointAt point_at) const {
     constexpr double longest_step = 100;
     const VectorXd& from = current_.point;
     double length = std::min(1.0, longest_step / direction.lpNorm<Eigen::Infinity>());
