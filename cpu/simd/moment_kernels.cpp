@@ -107,8 +107,10 @@ HWY_INLINE void centre_strips(const Run run, const Strips strips, Index first_st
   Doubles sums[Count];
   HWY_UNROLL(4)
   for (Index s = 0; s < Count; ++s) {
-    pivot[s] = run.pivot != nullptr ? hn::LoadU(doubles, run.pivot + column + s * width)
-                                    : load(values_of(0), s);
+    // A choice between two vectors here crashes GCC 12.4.
+    alignas(64) double own[width];
+    hn::Store(load(values_of(0), s), doubles, own);
+    pivot[s] = hn::LoadU(doubles, run.pivot != nullptr ? run.pivot + column + s * width : own);
     sums[s] = hn::Zero(doubles);
   }
   for (Index row = 0; row < run.count; ++row) {
