@@ -74,13 +74,14 @@ Index InputFile::read_some(std::span<char> buffer) {
   // One thread copies from the page cache far more slowly than many can parse.
   constexpr Index piece = Index{512} << 10;
   const Index offset = position_ + static_cast<Index>(bytes);
-  const Index pieces =
-      std::min<Index>(std::ssize(buffer.subspan(bytes)), size_.value_or(0) - offset) / piece;
-  if (file_ && pieces > 2) {
-    for_each_in_parallel(
-        pieces, [&](Index i) { read_at(offset + i * piece, &buffer[bytes + i * piece], piece); });
-    bytes += pieces * piece;
-    if (fseeko(file_.get(), pieces * piece, SEEK_CUR) != 0) fail("read");
+  const Index known =
+      std::min<Index>(std::ssize(buffer.subspan(bytes)), size_.value_or(0) - offset);
+  if (file_ && known >= 3 * piece) {
+    for_each_in_parallel((known + piece - 1) / piece, [&](Index i) {
+      read_at(offset + i * piece, &buffer[bytes + i * piece], std::min(piece, known - i * piece));
+    });
+    bytes += known;
+    if (fseeko(file_.get(), known, SEEK_CUR) != 0) fail("read");
   }
   if (file_) bytes += std::fread(buffer.data() + bytes, 1, buffer.size() - bytes, file_.get());
   if (file_ && std::ferror(file_.get()) != 0) fail("read");

@@ -174,6 +174,8 @@ void RowParser::parse(const TextRecords& text, std::span<const Record> records,
       Row(*this, chunk, batch, row).parse(text.text(records[row]), problems);
   });
   join(chunks, chunk_rows, batch);
+  // Freeing their dictionaries takes as long as joining them.
+  tbb::parallel_for(Index{0}, std::ssize(chunks), [&](Index c) { chunks[c] = {}; });
   problems.add_to(batch);
 }
 
