@@ -46,7 +46,8 @@ class Stack : public Conformance {
         const Table test = part(tested, split.test, labels);
         const auto decided = scorer.predict(test.x(), {}).labels;
         double right = 0;
-        for (Index row = 0; row < test.rows(); ++row) right += decided[row] == test.labels[row] ? 1 : 0;
+        for (Index row = 0; row < test.rows(); ++row)
+          right += decided[row] == test.labels[row] ? 1 : 0;
         scores.push_back(right / static_cast<double>(test.rows()));
       }
     }

@@ -74,7 +74,8 @@ NARROW_TYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "
 
 @pytest.mark.parametrize("dtype", ["uint8", "int32", "float16", "bfloat16"])
 def test_integers_and_halves_are_not_copied(blobs, dtype):
-    x, y = blobs(250_000, 40, 2)
+    # Wide enough that the labels, of which JAX takes a copy, stay well below the bound.
+    x, y = blobs(125_000, 80, 2)
     rows = jnp.asarray(x, dtype) if dtype == "bfloat16" else np.abs(4 * x).astype(dtype)
     for kind in (bb.LinearDiscriminantAnalysis, bb.GaussianNB, bb.BernoulliNB):
         kind().fit(rows, y).predict(rows)
