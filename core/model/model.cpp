@@ -149,8 +149,9 @@ LinearCoefficients Model::linear_coefficients() const {
   for (Index k = 0; k < class_count() && traits_of(kind()).generative; ++k)
     intercept[k] += std::log(priors()[k]);
 
+  // Adding 0 makes -0 plain.
   LinearCoefficients linear{detail::to_vector(slopes.array() + 0.0),
-                            {intercept.begin(), intercept.end()}};
+                            detail::to_vector(intercept.array() + 0.0)};
   if (class_count() == 2) {
     linear = {detail::to_vector(slopes.row(1) - slopes.row(0)), {intercept[1] - intercept[0]}};
   }

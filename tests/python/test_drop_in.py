@@ -44,6 +44,7 @@ def test_every_penalty(blobs, classes, l1_ratio, fit_intercept, layout):
     np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-6)
     np.testing.assert_allclose(ours.predict_proba(x), peer.predict_proba(x), atol=1e-6)
     np.testing.assert_array_equal(ours.coef_ == 0, peer.coef_ == 0)
+    assert fit_intercept or not np.signbit(ours.intercept_).any()
 
 
 @pytest.mark.parametrize("scaling", [1, 0.1])
