@@ -44,8 +44,7 @@ class JobCommand final : public Command {
   Options options() override {
     static const std::string tables =
         "CSV (gzipped too), Parquet, Arrow, JSON lines, NPY or LIBSVM files; folders of them; or - "
-        "for "
-        "standard input";
+        "for standard input";
     static const std::string with_statistics =
         tables + "; .stats files; and models that have kept their statistics";
     const bool learns = verb_ == Verb::fit || verb_ == Verb::stats || verb_ == Verb::tune;

@@ -247,9 +247,7 @@ double moments_bytes(ScatterShape shape, Index features, Index classes) {
   return sizeof(double) * (per_class * static_cast<double>(classes) + shared);
 }
 
-void require_room_for_moments(ScatterShape shape, Index features,
-                              std::span<const Index> class_rows) {
-  const Index classes = std::ssize(class_rows);
+MomentsSize size_of_moments(ScatterShape shape, Index features, std::span<const Index> class_rows) {
   const Index all_rows = std::reduce(class_rows.begin(), class_rows.end());
   Index kept_rows = 0;
   Index matrices = 0;
@@ -262,7 +260,13 @@ void require_room_for_moments(ScatterShape shape, Index features,
   const double bytes =
       (matrices > 0 ? moments_bytes(shape, features, matrices) : 0) +
       sizeof(double) * static_cast<double>(kept_rows) * static_cast<double>(features);
-  require_room_for_fit(bytes, matrices > 0 && shape != ScatterShape::diagonal, features, classes);
+  return {bytes, matrices > 0 && shape != ScatterShape::diagonal};
+}
+
+void require_room_for_moments(ScatterShape shape, Index features,
+                              std::span<const Index> class_rows) {
+  const MomentsSize size = size_of_moments(shape, features, class_rows);
+  require_room_for_fit(size.bytes, size.has_matrices, features, std::ssize(class_rows));
 }
 
 void require_room_for_fit(double bytes, bool has_matrices, Index features, Index classes) {

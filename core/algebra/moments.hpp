@@ -85,7 +85,14 @@ struct Moments {
 
 double moments_bytes(ScatterShape shape, Index features, Index classes);
 
-/// Throws `MemoryError` if the host cannot hold the moments of classes with so many rows.
+struct MomentsSize {
+  double bytes;
+  bool has_matrices;
+};
+
+/// Of classes with so many rows, which are kept wherever `keeps_rows` says so.
+MomentsSize size_of_moments(ScatterShape shape, Index features, std::span<const Index> class_rows);
+/// Throws `MemoryError` if the host cannot hold those moments.
 void require_room_for_moments(ScatterShape shape, Index features,
                               std::span<const Index> class_rows);
 /// The same for a fit that holds `bytes`, and factors full matrices if `has_matrices`.

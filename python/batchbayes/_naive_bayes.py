@@ -113,6 +113,7 @@ class GaussianNB(_WithGaussians):
 
 class _Discrete(_NaiveBayes):
     _least_rows: ClassVar[int] = 1
+    _is_positive_only: ClassVar[bool] = True
     alpha: Any
     force_alpha: bool
     fit_prior: bool
@@ -121,6 +122,7 @@ class _Discrete(_NaiveBayes):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True
+        tags.input_tags.positive_only = self._is_positive_only
         return tags
 
     def _counting_options(self, model: str) -> Options:
@@ -161,6 +163,7 @@ class _Counting(_Discrete):
 class BernoulliNB(_Counting):
     """Features that are 1 above a threshold, with scikit-learn's parameters."""
 
+    _is_positive_only: ClassVar[bool] = False
     binarize: float | None
 
     def __init__(
@@ -220,11 +223,6 @@ class MultinomialNB(_Counting):
     ) -> None:
         self._keep_parameters(locals())
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
-
     def _options(self, classes: Array | None) -> Options:
         return self._counting_options("multinomial-nb")
 
@@ -261,11 +259,6 @@ class ComplementNB(_Counting):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
     def _options(self, classes: Array | None) -> Options:
         if (
@@ -329,7 +322,6 @@ class CategoricalNB(_Discrete):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = True
-        tags.input_tags.positive_only = True
         return tags
 
     def _options(self, classes: Array | None) -> Options:

@@ -1,5 +1,6 @@
 #include "conversions.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <batchbayes/json.hpp>
@@ -78,16 +79,11 @@ Model fit_statistics(Statistics& statistics, bool take, const nb::callable& ask,
 /// Whether there is room for them beside a model of their size, and for the fit's own work.
 bool can_be_kept(Statistics& statistics) {
   const detail::Moments& moments = statistics.data_in_place().moments;
-  const auto values_of_rows = [&](Index rows) {
-    return static_cast<double>(detail::keeps_rows(rows, moments.features)
-                                   ? rows * moments.features
-                                   : detail::packed_size(moments.features));
-  };
-  double values =
-      moments.shape == detail::ScatterShape::pooled ? values_of_rows(moments.rows()) : 0;
-  for (const detail::ClassMoments& one : moments.classes)
-    values += moments.shape == detail::ScatterShape::per_class ? values_of_rows(one.rows) : 0;
-  return 4 * sizeof(double) * values <= detail::host_memory_bytes();
+  if (moments.shape == detail::ScatterShape::diagonal) return true;
+  std::vector<Index> rows(moments.classes.size());
+  std::ranges::transform(moments.classes, rows.begin(), &detail::ClassMoments::rows);
+  return 4 * detail::size_of_moments(moments.shape, moments.features, rows).bytes <=
+         detail::host_memory_bytes();
 }
 
 /// The best model, and the JSON of `tune`.
